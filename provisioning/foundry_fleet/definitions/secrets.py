@@ -6,7 +6,7 @@ from typing import Any
 
 from foundry_fleet.errors import Finding, KeyPath
 
-_FIX = "Remove it and rotate it. Keep it in a project connection, and name that in project_connection_id."
+SECRET_FIX = "Remove and rotate it. Keep it in a project connection, named in project_connection_id."
 _NAMES = r"api[-_]?key|subscription[-_]key|functions[-_]key|authorization|password|secret|token"
 _SECRET_NAME = re.compile(rf"(?i)(?:{_NAMES}|cookie)$")
 _TOKEN = r"([\w+/%=.~-]{16,512}+)"
@@ -36,7 +36,7 @@ def find_secrets(value: Any) -> Iterator[Finding]:
         if isinstance(node, str):
             found = list(_in_text(node, path))
             if not found and _is_credential(node, name, path):
-                found = [Finding(path, "This value looks like a credential.", _FIX)]
+                found = [Finding(path, "This value looks like a credential.", SECRET_FIX)]
             yield from found
         elif isinstance(node, dict | list) and id(node) not in seen:
             seen.add(id(node))
@@ -58,8 +58,8 @@ def _children(
             yield (*path, key), owner if key in ("schema", "default", "const", "enum") else str(key), item
 
 
-def _in_text(text: str, path: KeyPath) -> Iterator[Finding]:
-    """One finding for each line that holds a secret, under the first pattern that knows it."""
+def secret_lines(text: str) -> list[tuple[int, str]]:
+    """Each line that holds a secret, and what it holds, by the first pattern that knows it."""
     kinds: dict[int, str] = {}
     for kind, pattern in _PATTERNS.items():
         line, position = 1, 0
@@ -67,10 +67,13 @@ def _in_text(text: str, path: KeyPath) -> Iterator[Finding]:
             if not pattern.groups or _looks_generated(match[1]):
                 line, position = line + text.count("\n", position, match.start()), match.start()
                 kinds.setdefault(line, kind)
-    several_lines = "\n" in text
-    for line, kind in sorted(kinds.items()):
-        subject = f"Line {line} of this text" if several_lines else "This text"
-        yield Finding(path, f"{subject} holds what looks like {kind}.", _FIX)
+    return [(line, f"holds what looks like {kind}.") for line, kind in sorted(kinds.items())]
+
+
+def _in_text(text: str, path: KeyPath) -> Iterator[Finding]:
+    for line, holds in secret_lines(text):
+        subject = f"Line {line} of this text" if "\n" in text else "This text"
+        yield Finding(path, f"{subject} {holds}", SECRET_FIX)
 
 
 def _looks_generated(text: str) -> bool:

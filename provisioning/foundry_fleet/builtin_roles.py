@@ -1,0 +1,19 @@
+"""Built-in Azure roles, by id: their names have changed before."""
+
+CONSUMER = "eed3b665-ab3a-47b6-8f48-c9382fb1dad6"
+
+# These manage agents, and so can also call them.
+AGENT_MANAGERS = {
+    "53ca6127-db72-4b80-b1b0-d745d6d5456d": "Foundry User",
+    "eadc314b-1a2d-4efa-be10-5d325db5065e": "Foundry Project Manager",
+    "c883944f-8b7b-4483-af10-35834be79c4a": "Foundry Owner",
+}
+
+# These cannot call an agent, but can change its project or give themselves any role.
+ADMINISTRATORS = {
+    "8e3af657-a8ff-443c-a75c-2fe8c4bcb635": "Owner",
+    "b24988ac-6180-42a0-ab88-20f7382dd24c": "Contributor",
+    "18d7d88d-d35e-4fb5-a5c3-7773c20a72d9": "User Access Administrator",
+    "f58310d9-a9f6-439a-9e8d-f62e7b41a168": "Role Based Access Control Administrator",
+    "e47c6f54-e4a2-4754-9501-8e0985b135e1": "Foundry Account Owner",
+}

@@ -1,0 +1,42 @@
+"""The desired state."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from foundry_fleet.definitions.formats import FleetFile
+from foundry_fleet.errors import Problem
+
+
+@dataclass(frozen=True)
+class Agent:
+    name: str
+    description: str
+    definition: dict[str, Any]  # the REST body, less the tools that `calls` implies
+    calls: tuple[str, ...] = ()
+    a2a: bool = False
+    card: dict[str, Any] | None = None
+
+
+@dataclass(frozen=True)
+class Fleet:
+    """With no agents, it is what `destroy` plans toward."""
+
+    config: FleetFile
+    agents: dict[str, Agent] = field(default_factory=dict)  # callees before their callers
+    warnings: list[Problem] = field(default_factory=list)
+
+    @property
+    def name(self) -> str:
+        return self.config.name
+
+    @property
+    def callees(self) -> list[str]:
+        return list(dict.fromkeys(callee for agent in self.agents.values() for callee in agent.calls))
+
+    @property
+    def entry_points(self) -> list[str]:
+        """The top-level callers; in a fleet with no calls, every agent."""
+        called = set(self.callees)
+        return [name for name, agent in self.agents.items() if agent.calls and name not in called] or list(
+            self.agents
+        )

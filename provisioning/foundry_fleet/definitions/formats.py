@@ -1,0 +1,101 @@
+"""The formats of fleet.yaml and of an agent file, with Foundry's limits."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field, field_validator, model_validator
+
+from foundry_fleet.definitions.shapes import Name, Shape
+
+Effort = Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"]
+Word = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]*$", max_length=64)]
+
+
+class Model(Shape):
+    """A model deployment, named after its model."""
+
+    name: Word
+    version: Word = Field(description='In quotes, such as "2026-03-17".')
+    sku: Word = "GlobalStandard"
+    capacity: int = Field(
+        default=100, ge=1, description="Units of quota; usually 1,000 tokens a minute each."
+    )
+    format: str = Field(default="OpenAI", description="The model's publisher.")
+
+
+class FleetFile(Shape):
+    """fleet.yaml: what the agents of a fleet share."""
+
+    name: Name = Field(description="The owner mark on everything that the fleet makes.")
+    models: list[Model] = Field(min_length=1, max_length=32, description="The first is the default.")
+    grant_scope: Literal["project", "agent"] = Field(
+        default="project",
+        description="Grant each caller on the whole project, or on each of its callees alone.",
+    )
+    keep_versions: int | None = Field(
+        default=None, ge=1, le=999, description="Delete all but this many of each agent's newest versions."
+    )
+
+
+class Skill(Shape):
+    id: str = Field(min_length=1, max_length=64)
+    name: str = Field(min_length=1, max_length=128)
+    description: str | None = Field(default=None, max_length=2048)
+    tags: list[Annotated[str, Field(max_length=32)]] | None = Field(default=None, max_length=5)
+    examples: list[Annotated[str, Field(max_length=1024)]] | None = Field(default=None, max_length=5)
+
+
+class Card(Shape):
+    """What is left out comes from the agent's name and description."""
+
+    version: str = Field(default="1.0", min_length=1, max_length=32)
+    description: str | None = Field(default=None, max_length=2048)
+    skills: list[Skill] | None = Field(default=None, min_length=1, max_length=16)
+
+
+class Reasoning(Shape):
+    effort: Effort | None = None
+    summary: Literal["auto", "concise", "detailed"] | None = None
+    context: Literal["auto", "current_turn", "all_turns"] | None = None
+    mode: str | None = None
+
+
+class AgentFile(Shape):
+    """One prompt agent."""
+
+    name: Name
+    description: str = Field(default="", max_length=512, description="Also the card, which routes calls.")
+    enabled: bool = Field(
+        default=True, description="FLEET_ENABLE_AGENTS and FLEET_DISABLE_AGENTS override it."
+    )
+    instructions: str | None = Field(default=None, description="Plain text; or use `template`.")
+    template: str | None = Field(default=None, description="A Jinja file in templates/.")
+    vars: dict[str, Any] = Field(default={}, description="Variables for the template.")
+    documents: list[str] = Field(default=[], description="Files in ../documents, held in the instructions.")
+    a2a: bool = Field(default=False, description="Accept calls from other agents.")
+    calls: list[str] = Field(
+        default=[], description="Agents to call; each implies a connection, tool and grant."
+    )
+    model: str | None = Field(
+        default=None, min_length=1, description="A deployment; the default is the fleet's."
+    )
+    reasoning: Reasoning | None = None
+    tools: list[dict[str, Any]] = Field(default=[], description="Spelt as in the REST body.")
+    tool_choice: Any = Field(default=None, description="auto, required, none, or an object naming a tool.")
+    text: dict[str, Any] | None = Field(default=None, description="The output format, as in the REST body.")
+    temperature: float | None = Field(default=None, ge=0, le=2)
+    agent_card: Card | None = None
+
+    @field_validator("tool_choice")
+    @classmethod
+    def _known_choice(cls, choice: Any) -> Any:
+        if choice not in ("auto", "required", "none") and not (isinstance(choice, dict) and "type" in choice):
+            raise ValueError("unknown choice", "Use auto, required, none, or an object with a `type`.")
+        return choice
+
+    @model_validator(mode="after")
+    def _one_source_of_instructions(self) -> Self:
+        if self.template and self.instructions:
+            raise ValueError("Both `template` and `instructions` are set", "Keep one.")
+        if not (self.template or (self.instructions or "").strip() or self.documents):
+            raise ValueError("The agent has no instructions", "Add `instructions:` or `template:`.")
+        return self
