@@ -1,0 +1,1 @@
+"""The adapters: the only code that imports an Azure SDK or sends a request."""

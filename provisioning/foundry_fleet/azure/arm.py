@@ -1,0 +1,130 @@
+"""Azure Resource Manager, in plain JSON: the typed management SDK drops a connection's `authType`."""
+
+from contextlib import suppress
+from datetime import datetime
+from fnmatch import fnmatchcase
+from typing import Any
+from urllib.parse import urlsplit
+
+from azure.core.rest import HttpRequest
+
+from foundry_fleet.azure.session import Session
+from foundry_fleet.azure.signin import ARM_SCOPE
+from foundry_fleet.azure.throttle import Throttle
+from foundry_fleet.errors import FleetError
+from foundry_fleet.failures import AzureFailure, Kind
+from foundry_fleet.ids import ProjectId
+
+Json = dict[str, Any]
+
+ACCOUNTS_API = "2025-06-01"
+CONNECTIONS_API = "2025-04-01-preview"  # the version that Microsoft's docs and azd use for RemoteA2A
+ROLES_API = "2022-04-01"
+ASSIGNMENTS = "providers/Microsoft.Authorization/roleAssignments"
+_BUCKETS = {"GET": "reads", "DELETE": "deletes"}
+_READ_SECONDS = 120
+
+
+class ProjectGone(FleetError):
+    """ARM says that there is no such project."""
+
+
+class Arm:
+    def __init__(self, session: Session) -> None:
+        self.session = session
+        self._endpoint = session.settings.arm_endpoint
+        self._throttles: dict[tuple[str, str], Throttle] = {}
+
+    def request(self, method: str, path: str, api: str, doing: str, body: Json | None = None) -> Any:
+        """ARM's PUT and DELETE are safe to repeat, so every request is retried."""
+        return self._send(HttpRequest(method, f"{self._endpoint}{path}?api-version={api}", json=body), doing)
+
+    def find(self, path: str, api: str, doing: str) -> Json | None:
+        try:
+            return dict(self.request("GET", path, api, doing))
+        except AzureFailure as failure:
+            if failure.kind is Kind.ABSENT:
+                return None
+            raise
+
+    def delete(self, path: str, api: str, doing: str) -> None:
+        try:
+            self.request("DELETE", path, api, doing)
+        except AzureFailure as failure:
+            if failure.kind is not Kind.ABSENT:
+                raise
+
+    def listing(self, path: str, api: str, doing: str) -> list[Json]:
+        page = self.request("GET", path, api, doing)
+        items = []
+        while True:
+            if not isinstance(page, dict) or "value" not in page:
+                raise FleetError(f"Could not {doing}: the reply is not a listing.", "Run the command again.")
+            items += page["value"]
+            if not (link := page.get("nextLink")):
+                return items
+            # Only the path and query are followed, so that the token stays with this host.
+            page = self._send(HttpRequest("GET", self._endpoint + _path_and_query(link)), doing)
+
+    def _send(self, request: HttpRequest, doing: str) -> Any:
+        subscription = "".join(urlsplit(request.url).path.lower().split("/")[2:3])
+        bucket = _BUCKETS.get(request.method, "writes")
+        throttle = self._throttles.setdefault((subscription, bucket), Throttle(bucket))
+        timeout = min(_READ_SECONDS, max(self.session.timeout, 30))
+
+        def attempt() -> Any:
+            self.session.sleep(throttle.take_turn())
+            try:
+                reply = self.session.transport.send(ARM_SCOPE, request, doing, timeout)
+            except AzureFailure as failure:
+                if failure.status == 429 and failure.retry_after <= self.session.timeout:
+                    throttle.refused(failure.retry_after)
+                raise
+            throttle.served(reply.headers)
+            return reply.body
+
+        return self.session.retry(attempt)
+
+    def local_time(self, stamp: str | None) -> float:
+        """One of Azure's timestamps on this machine's clock; 0 if there is none."""
+        if not stamp:
+            return 0
+        return datetime.fromisoformat(stamp).timestamp() - self.session.transport.clock_offset
+
+    def project_endpoint(self, project: ProjectId) -> str:
+        found = self.find(project.id, ACCOUNTS_API, f"read project {project}")
+        if found is None:
+            raise ProjectGone(f"Project {project} does not exist.", "Check its id, or run `azd up`.")
+        endpoint = (found.get("properties", {}).get("endpoints") or {}).get("AI Foundry API")
+        if not endpoint:
+            raise FleetError(f"Project {project} has no Foundry endpoint yet.", "Try again in a minute.")
+        return str(endpoint).rstrip("/")
+
+    def deployments(self, account_id: str) -> list[Json]:
+        return self.listing(f"{account_id}/deployments", ACCOUNTS_API, "list the model deployments")
+
+    def connections(self, project: ProjectId) -> list[Json]:
+        doing = f"list the connections of {project}"
+        return self.listing(f"{project.id}/connections", CONNECTIONS_API, doing)
+
+    def assignments(self, scope: str) -> list[Json]:
+        """The role assignments above, at and below a scope."""
+        return self.listing(f"{scope}/{ASSIGNMENTS}", ROLES_API, f"list the role assignments of {scope}")
+
+    def may(self, scope: str, action: str, *, data: bool = False) -> bool | None:
+        """Whether our roles allow an action; None if ARM does not say. A condition may still forbid it."""
+        allow, deny = ("dataActions", "notDataActions") if data else ("actions", "notActions")
+
+        def names_it(patterns: list[str] | None) -> bool:
+            return any(fnmatchcase(action.lower(), pattern.lower()) for pattern in patterns or [])
+
+        with suppress(AzureFailure):
+            path = f"{scope}/providers/Microsoft.Authorization/permissions"
+            roles = self.listing(path, ROLES_API, "read your permissions")
+            return any(names_it(role.get(allow)) and not names_it(role.get(deny)) for role in roles)
+        return None
+
+
+def _path_and_query(url: str) -> str:
+    parts = urlsplit(url)
+    return f"{parts.path}?{parts.query}"

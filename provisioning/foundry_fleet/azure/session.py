@@ -1,0 +1,91 @@
+"""What all requests of one run share: sign-in, connections, threads and patience."""
+
+import threading
+import time
+from collections.abc import Callable, Iterable
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import ParamSpec, Self, TypeVar
+
+import tenacity
+
+from foundry_fleet.azure.signin import SignIn
+from foundry_fleet.azure.transport import Transport
+from foundry_fleet.errors import FleetError
+from foundry_fleet.failures import AzureFailure, Kind
+from foundry_fleet.progress import Progress
+from foundry_fleet.settings import Settings
+
+P = ParamSpec("P")
+T = TypeVar("T")
+R = TypeVar("R")
+
+_READERS = 64
+_GLITCH_TRIES = 7
+_IMPATIENT_TRIES = 3
+_BACKOFF = tenacity.wait_exponential(multiplier=0.2, max=20) + tenacity.wait_random(0, 0.1)
+
+
+class Session:
+    """An impatient session reports what has not propagated, instead of waiting for it."""
+
+    def __init__(self, settings: Settings, progress: Progress, *, patient: bool = True) -> None:
+        self.settings = settings
+        self.progress = progress
+        self.timeout = settings.timeout
+        self.signin = SignIn(settings.get("AZURE_TENANT_ID"))
+        self.transport = Transport(self.signin)
+        self._patient = patient
+        self._closed = threading.Event()
+        self._readers = ThreadPoolExecutor(_READERS)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._closed.set()
+        self._readers.shutdown(wait=False, cancel_futures=True)
+        self.transport.close()
+
+    def start(self, read: Callable[P, R], *args: P.args, **kwargs: P.kwargs) -> Future[R]:
+        """Starts a read in the background. It must not itself wait for a background read."""
+        return self._readers.submit(read, *args, **kwargs)
+
+    def each(self, read: Callable[[T], R], items: Iterable[T]) -> list[R]:
+        return list(self._readers.map(read, items))
+
+    def sleep(self, seconds: float) -> None:
+        if self._closed.wait(seconds):
+            raise FleetError("Stopped before it finished.")
+
+    def retry(self, attempt: Callable[[], R], role_is_coming: Callable[[], bool] = lambda: False) -> R:
+        """Repeats an attempt, which must be safe to repeat, for as long as waiting can cure its failure."""
+        key = f"retry:{threading.get_ident()}"
+        deadline = time.time() + self.timeout
+        kinds: list[Kind] = []
+
+        def curable(error: BaseException) -> bool:
+            if not isinstance(error, AzureFailure):
+                return False
+            kinds.append(error.kind)
+            if error.kind is Kind.GLITCH:
+                return kinds.count(error.kind) < _GLITCH_TRIES
+            if error.kind is Kind.PROPAGATING or (error.kind is Kind.NO_DATA_ROLE and role_is_coming()):
+                return self._patient or kinds.count(error.kind) < _IMPATIENT_TRIES
+            return error.kind is Kind.BUSY
+
+        def pause(state: tenacity.RetryCallState) -> float:
+            error = state.outcome and state.outcome.exception()
+            assert isinstance(error, AzureFailure)
+            if state.attempt_number > 1:
+                self.progress.begin(key, f"Azure, which said {error.code} {error.said:.120}", deadline)
+            return error.retry_after or min(_BACKOFF(state), max(0, deadline - time.time()))
+
+        # The last attempt comes at the deadline, unless Azure asks for a longer pause than is left.
+        stop = tenacity.stop_after_delay(self.timeout) | tenacity.stop_before_delay(self.timeout + 1)
+        try:
+            return tenacity.Retrying(
+                self.sleep, stop, pause, tenacity.retry_if_exception(curable), reraise=True
+            )(attempt)
+        finally:
+            if len(kinds) > 1:
+                self.progress.end(key)

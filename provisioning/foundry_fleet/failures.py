@@ -1,0 +1,152 @@
+"""What each Azure error means and whether waiting can cure it. The body decides, then the status."""
+
+import re
+from enum import Enum, auto
+from typing import NamedTuple
+
+from foundry_fleet.errors import FleetError
+
+
+class Kind(Enum):
+    BUSY = auto()  # wait: someone else is writing, or a rate limit
+    PROPAGATING = auto()  # wait: something new has not reached this service yet
+    NO_DATA_ROLE = auto()  # wait, but only if ARM shows that the role is on its way
+    GLITCH = auto()  # try a few more times
+    ABSENT = auto()
+    EXISTS = auto()
+    FORBIDDEN = auto()
+    FATAL = auto()
+
+
+class Rule(NamedTuple):
+    pattern: str  # searched in "STATUS CODE: MESSAGE"
+    kind: Kind
+    fix: str = ""
+
+
+_AGAIN = "Run the command again; it carries on from where it stopped."
+_REPAIR = "Run `foundry-fleet apply` to repair it."
+_RULES = [
+    Rule(
+        "can only be updated by the workspace that created it",
+        Kind.FATAL,
+        "Connection names are unique per account, and another project holds this one. Delete it there.",
+    ),
+    Rule(
+        "Agent kind mismatch",
+        Kind.FATAL,
+        "An agent's kind is fixed. Delete that agent, or give yours another name.",
+    ),
+    Rule("tool_limit_exceeded", Kind.FATAL, "An agent takes at most 128 tools, calls included."),
+    Rule(
+        r"^400 UserError: .*(maximum|limit|1,?000).*versions|^400 UserError: .*versions.*(maximum|limit)",
+        Kind.FATAL,
+        "An agent holds at most 1,000 versions. Set `keep_versions` in fleet.yaml.",
+    ),
+    Rule("does not have a valid target URL", Kind.FATAL, f"An A2A tool lacks its base_url. {_REPAIR}"),
+    Rule("Agent card path must target", Kind.FATAL, f"A tool or connection sets a card path. {_REPAIR}"),
+    Rule("Agent card path is invalid", Kind.GLITCH, f"A tool or connection sets a card path. {_REPAIR}"),
+    Rule(
+        "endpoint-protocol-not-enabled|Missing protocols|Endpoint Protocol Not Enabled",
+        Kind.FATAL,
+        f"The agent needs both the a2a and the responses protocol. {_REPAIR}",
+    ),
+    Rule(
+        r"Failed to fetch agent card.*\b40[134]\b",
+        Kind.PROPAGATING,
+        "This 404 usually means that the caller lacks Foundry Agent Consumer on the callee, or got it only "
+        "minutes ago. `foundry-fleet verify` names the hop.",
+    ),
+    Rule(
+        r"^(?!404).*\bConnection\b.*not found",
+        Kind.PROPAGATING,
+        "A new connection needs about five minutes. `foundry-fleet verify` shows whether it exists.",
+    ),
+    Rule(r"A2A exception \(InternalError\)|NoAnswer", Kind.GLITCH, _AGAIN),
+    Rule(
+        "Project not found|The project does not exist|Subdomain does not map to a resource",
+        Kind.PROPAGATING,
+        "ARM has the project but its endpoint does not. That passes on a new project, but can last hours "
+        "when a purged account's name is reused: `azd down --purge`, then `azd up` picks a fresh name.",
+    ),
+    Rule(
+        "DeploymentNotFound",
+        Kind.PROPAGATING,
+        "The agent's model deployment is missing or only minutes old. `azd up` creates it.",
+    ),
+    Rule(
+        "PrincipalNotFound",
+        Kind.PROPAGATING,
+        "Check the object id and its tenant. A new identity takes a few minutes to replicate.",
+    ),
+    Rule("RoleAssignmentExists", Kind.EXISTS),
+    Rule(
+        "RoleAssignmentUpdateNotPermitted",
+        Kind.FATAL,
+        "A different role assignment has this name. Its owner must delete it.",
+    ),
+    Rule(
+        "RoleAssignmentLimitExceeded",
+        Kind.FATAL,
+        "A subscription holds at most 4,000 role assignments. `foundry-fleet roles audit` lists dead ones.",
+    ),
+    Rule("UnmatchedPrincipalType", Kind.FATAL, "Say which it is: user, group or service_principal."),
+    Rule(
+        "InsufficientQuota",
+        Kind.FATAL,
+        "Lower the capacity with `azd env set FLEET_MODEL_CAPACITY N`, or ask for more quota.",
+    ),
+    Rule("ServiceModelDeprecat", Kind.FATAL, "Pick a newer model or version; `azd up` lists them."),
+    Rule(
+        "FlagMustBeSetForRestore",
+        Kind.FATAL,
+        "A soft-deleted account has this name. Restore it, purge it, or use another name.",
+    ),
+    Rule("CannotDelete", Kind.FATAL, "Delete the account's model deployments and projects first."),
+    Rule("ScopeLocked", Kind.FATAL, "A resource lock forbids this. Ask its owner to lift it."),
+    Rule(
+        "SubscriptionNotFound|InvalidAuthenticationToken|ExpiredAuthenticationToken",
+        Kind.FATAL,
+        "Check the subscription id, set AZURE_TENANT_ID to its tenant, and sign in again.",
+    ),
+    Rule(
+        "^403 .*(Public access is disabled|Virtual Network|Firewall)",
+        Kind.FATAL,
+        "The account does not accept this network. Run from a network that it allows.",
+    ),
+    Rule(
+        "^40[13] .*(does not have permissions for|lacks the required data action|PermissionDenied)",
+        Kind.NO_DATA_ROLE,
+        "You need the Foundry User role on the project; Owner and Contributor give no access to agents. "
+        "A new assignment can take ten minutes to work.",
+    ),
+    Rule(
+        "^429|rate_limit_exceeded|exceeded token rate limit",
+        Kind.BUSY,
+        "Try again later. If the limit is the model's, raise FLEET_MODEL_CAPACITY and run `azd up`.",
+    ),
+    Rule("^(409|412)", Kind.BUSY, f"Something else is changing the account. {_AGAIN}"),
+    Rule("^403", Kind.FORBIDDEN, "Ask an administrator for a role that allows this."),
+    Rule("^401", Kind.FATAL, "Sign in again, to the project's tenant (AZURE_TENANT_ID)."),
+    Rule("^404", Kind.ABSENT),
+    Rule("^0 .*(SSL|CERTIFICATE)", Kind.FATAL, "Behind a TLS proxy, set REQUESTS_CA_BUNDLE to its CA."),
+    Rule("^0 ", Kind.GLITCH, "Check the network, any proxy, and FLEET_ARM_ENDPOINT if it is set."),
+    Rule(r"^(408|5\d\d)|server_error", Kind.GLITCH, _AGAIN),
+    Rule("", Kind.FATAL),
+]
+_MAX_MESSAGE = 2000
+
+
+class AzureFailure(FleetError):
+    """A request that failed. Status 0 means that no reply came."""
+
+    def __init__(
+        self, doing: str, status: int, code: str, said: str, request_id: str = "", retry_after: float = 0
+    ) -> None:
+        self.status, self.code, self.retry_after = status, code, retry_after
+        self.said = said[:_MAX_MESSAGE]
+        text = f"{status} {code}: {self.said}"
+        rule = next(rule for rule in _RULES if re.search(rule.pattern, text, re.IGNORECASE | re.DOTALL))
+        self.kind = rule.kind
+        reference = f" (request id {request_id})" if request_id else ""
+        super().__init__(f"Could not {doing}: {text if status else self.said}{reference}", rule.fix)
