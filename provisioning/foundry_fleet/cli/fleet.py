@@ -1,0 +1,187 @@
+"""The commands on a fleet. The azd hooks call `apply` and `destroy` too."""
+
+import time
+from collections import Counter
+from collections.abc import Callable, Collection
+from dataclasses import asdict
+from typing import Any
+
+from foundry_fleet.azure.arm import Arm, ProjectGone
+from foundry_fleet.azure.foundry import Foundry
+from foundry_fleet.cli import views
+from foundry_fleet.cli.display import open_azure
+from foundry_fleet.cli.target import Target
+from foundry_fleet.cli.terminal import DIFFERENT, DONE, FAILED, NEEDS_ADMIN, Terminal, duration
+from foundry_fleet.definitions.fleet import Fleet
+from foundry_fleet.definitions.load import load_config
+from foundry_fleet.engine.handover import access_file
+from foundry_fleet.engine.health import configured_hops, tried_hops
+from foundry_fleet.engine.observe import Snapshot, observe
+from foundry_fleet.engine.plan import Plan
+from foundry_fleet.engine.planner import plan_fleet
+from foundry_fleet.engine.runner import Runner
+from foundry_fleet.engine.teardown import confirm_gone
+from foundry_fleet.engine.wiring import Wiring
+from foundry_fleet.errors import count
+from foundry_fleet.resources.grant import ASSIGN_ROLES, WriteGrant
+from foundry_fleet.resources.steps import Context
+
+# Called with a plan that would write; raises unless it may go ahead.
+Consent = Callable[[Plan], None]
+
+_STATE_COLOURS = {"working": "green", "configured": None, "broken": "red"}
+
+
+def plan(
+    target: Target, out: Terminal, *, adopt: Collection[str] = (), detailed_exitcode: bool = False
+) -> int:
+    settings, fleet = target.load(out)
+    with open_azure(settings, out) as arm:
+        live, about = _observe(arm, fleet, out)
+    planned = plan_fleet(fleet, live, adopt)
+    views.show_plan(out, planned)
+    for obstacle in planned.obstacles:
+        out.warn(f"{obstacle.message} {obstacle.fix}")
+    if planned.changes:
+        out.say("Next: foundry-fleet apply")
+    out.document(about | views.plan_json(planned))
+    return DIFFERENT if detailed_exitcode and (planned.changes or planned.obstacles) else DONE
+
+
+def apply(
+    target: Target,
+    out: Terminal,
+    consent: Consent,
+    *,
+    wait: bool = True,
+    adopt: Collection[str] = (),
+    always_ask: bool = False,
+) -> int:
+    started = time.time()
+    settings, fleet = target.load(out)
+    with open_azure(settings, out) as arm:
+        live, about = _observe(arm, fleet, out)
+        planned = plan_fleet(fleet, live, adopt, always_ask)
+        views.show_plan(out, planned)
+        for obstacle in planned.obstacles:
+            raise obstacle
+        grants = any(isinstance(step, WriteGrant) for step in planned.steps)
+        if grants and arm.may(live.project.id, ASSIGN_ROLES) is False:
+            out.warn(
+                "Your roles do not allow grants. The rest goes ahead, and the grants are listed at the end."
+            )
+        runner = _run(arm, live, planned, consent, wait)
+    code = views.show_outcomes(out, runner)
+    refused = any(o.status == "refused" and isinstance(o.step, WriteGrant) for o in runner.outcomes)
+    handover = access_file(Wiring(fleet, live)) if refused else None
+    if handover:
+        out.say(f"Or pass on this access.yaml, for `foundry-fleet roles apply access.yaml`:\n\n{handover}")
+    asked = [o.step for o in runner.outcomes if o.step.action == "ask" and o.status == "done"]
+    answered = list(dict.fromkeys(step.name for step in asked))
+    proof = (
+        f" {', '.join(answered) if len(answered) < 4 else count(len(answered), 'agent')} answered."
+        * bool(asked)
+    )
+    finished = code == DONE and all(outcome.status == "done" for outcome in runner.outcomes)
+    took = duration(time.time() - started)
+    out.say(
+        f"Apply {_verdict(finished)} in {took}: {views.tally(runner.outcomes)}.{proof}",
+        "green" * finished or None,
+    )
+    if finished:
+        out.say(
+            "Next: foundry-fleet ask" + f" --agent {fleet.entry_points[0]}" * (len(fleet.entry_points) > 1)
+        )
+    else:
+        out.say("Next: foundry-fleet apply" + ", once the grants are changed" * (code == NEEDS_ADMIN))
+    out.document(about | _run_json(planned, runner) | {"answered": answered, "access_yaml": handover})
+    return code
+
+
+def destroy(target: Target, out: Terminal, consent: Consent) -> int:
+    settings = target.settings()
+    nothing = Fleet(load_config(target.definitions, settings))
+    with open_azure(settings, out) as arm:
+        try:
+            live, about = _observe(arm, nothing, out)
+        except ProjectGone as gone:
+            out.say(f"{gone.message} Nothing to destroy.")
+            out.document(
+                {
+                    "fleet": nothing.name,
+                    "project": settings.project.id,
+                    "results": [],
+                    **views.plan_json(Plan()),
+                }
+            )
+            return DONE
+        planned = plan_fleet(nothing, live)
+        views.show_plan(out, planned)
+        runner = _run(arm, live, planned, consent, wait=False)
+        code = views.show_outcomes(out, runner)
+        if planned.changes and code != FAILED:
+            confirm_gone(
+                _foundry(arm, live), nothing, [o.step for o in runner.outcomes if o.status == "refused"]
+            )
+    gone_for_good = f" Nothing of fleet {nothing.name} is left." * (code == DONE)
+    out.say(f"Destroy {_verdict(code == DONE)}: {views.tally(runner.outcomes)}.{gone_for_good}")
+    out.document(about | _run_json(planned, runner))
+    return code
+
+
+def check(target: Target, out: Terminal, *, call: bool) -> int:
+    """`status`, or with `call`, `verify`."""
+    settings, fleet = target.load(out)
+    with open_azure(settings, out, patient=False) as arm:
+        live, about = _observe(arm, fleet, out)
+        wiring, planned = Wiring(fleet, live), plan_fleet(fleet, live)
+        hops = tried_hops(wiring, planned, _foundry(arm, live)) if call else configured_hops(wiring, planned)
+    width = max(len(hop.name) for hop in hops if hop.kind not in ("grant", "call"))
+    for hop in hops:
+        detail = f"{duration(hop.seconds_left)} left" if hop.state == "settling" else hop.detail
+        line = f"  {hop.state:<10}  {hop.kind:<10}  {hop.name:<{width}}  {detail}"
+        out.say(line.rstrip(), _STATE_COLOURS.get(hop.state, "yellow"))
+    for note in planned.notes:
+        out.say(f"Note: {note}", "yellow")
+    states = Counter(hop.state for hop in hops)
+    seen = "`working` was seen to work; `configured` was only read." if call else "Nothing was called."
+    out.say(f"{', '.join(f'{number} {state}' for state, number in states.items())}. {seen}")
+    for fix in dict.fromkeys(hop.fix for hop in hops if hop.fix):
+        out.say(f"Fix: {fix}")
+    healthy = not states.keys() & {"broken", "settling", "untried"}
+    if healthy and not call:
+        out.say("Next: foundry-fleet verify")
+    out.document(about | {"healthy": healthy, "hops": [asdict(hop) for hop in hops], "notes": planned.notes})
+    return FAILED if call and not healthy else DONE
+
+
+def _observe(arm: Arm, fleet: Fleet, out: Terminal) -> tuple[Snapshot, dict[str, Any]]:
+    settings = arm.session.settings
+    project, sandbox = settings.project, settings.is_true("FLEET_SANDBOX")
+    out.say(f"Fleet {fleet.name} in project {project}" + " (the sandbox, not Azure)" * sandbox)
+    return observe(arm, project, fleet), {"fleet": fleet.name, "project": project.id}
+
+
+def _foundry(arm: Arm, live: Snapshot) -> Foundry:
+    return Foundry(arm, live.project, live.endpoint)
+
+
+def _run(arm: Arm, live: Snapshot, planned: Plan, consent: Consent, wait: bool) -> Runner:
+    if planned.changes:
+        consent(planned)
+    runner = Runner(Context(arm, _foundry(arm, live), dict(planned.clocks)), wait=wait)
+    runner.run(planned.steps)
+    runner.run(planned.proofs)
+    return runner
+
+
+def _verdict(finished: bool) -> str:
+    return "complete" if finished else "not complete"
+
+
+def _run_json(planned: Plan, runner: Runner) -> dict[str, Any]:
+    results = [views.outcome_json(outcome) for outcome in runner.outcomes]
+    return views.plan_json(planned) | {
+        "results": results,
+        "admin_commands": views.admin_commands(runner.outcomes),
+    }

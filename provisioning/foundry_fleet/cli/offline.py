@@ -1,0 +1,32 @@
+"""The commands that need no Azure, and import none of its SDKs."""
+
+from dataclasses import asdict
+
+from foundry_fleet.cli.target import Target
+from foundry_fleet.cli.terminal import DONE, Terminal
+from foundry_fleet.definitions.load import load_fleet
+from foundry_fleet.errors import count
+
+
+def validate(target: Target, out: Terminal) -> int:
+    fleet = load_fleet(target.definitions, target.settings(needs_project=False))
+    out.problems(fleet.warnings)
+    agents = fleet.agents.values()
+    parts = [count(len(agents), "agent"), f"{sum(agent.a2a for agent in agents)} with incoming A2A"]
+    out.say(f"Fleet {fleet.name} is valid: {', '.join(parts)}.", "green")
+    out.document(
+        {"fleet": fleet.name, "agents": list(fleet.agents), "problems": [*map(asdict, fleet.warnings)]}
+    )
+    return DONE
+
+
+def graph(target: Target, out: Terminal) -> int:
+    """Nodes are numbered, since a name such as `end` is a word of Mermaid's."""
+    fleet = load_fleet(target.definitions, target.settings(needs_project=False))
+    node = {name: f"a{number}" for number, name in enumerate(sorted(fleet.agents))}
+    lines = [f'{node[name]}["{name}"]' for name in node]
+    lines += [f"{node[name]} --> {node[callee]}" for name in node for callee in fleet.agents[name].calls]
+    mermaid = "\n  ".join(["flowchart LR", *lines])
+    out.say(mermaid)
+    out.document({"fleet": fleet.name, "mermaid": mermaid})
+    return DONE

@@ -1,0 +1,96 @@
+"""The proof: real questions, through the paths that changed."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from foundry_fleet.azure.answers import Answer
+from foundry_fleet.engine.plan import Plan
+from foundry_fleet.engine.wiring import Wiring, agent_keys
+from foundry_fleet.errors import FleetError, count
+from foundry_fleet.failures import AzureFailure
+from foundry_fleet.resources.steps import Action, Context, Step, key_of
+
+_CALLS_PER_QUESTION = 8
+_TRIES_WITHOUT_A_CALL = 3
+
+
+class Callee(NamedTuple):
+    name: str
+    tool: str
+    description: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Ask(Step):
+    kind = "answer"
+    lane = "answers"
+    action: Action = "ask"
+
+    callees: tuple[Callee, ...] = ()
+
+    @property
+    def key(self) -> str:
+        return key_of(self.kind, " ".join([self.name, *(callee.name for callee in self.callees)]))
+
+    @property
+    def question(self) -> str:
+        if not self.callees:
+            return "This is a deployment check. Say in one sentence what you can help with."
+        tools = "".join(f"\n- {callee.tool}: {callee.description}" for callee in self.callees)
+        return f"This is a deployment check. Ask each of these tools what it can help with:{tools}"
+
+    def missed(self, answer: Answer) -> list[Callee]:
+        used = {call.tool.lower() for call in answer.calls}
+        return [callee for callee in self.callees if callee.tool.lower() not in used]
+
+    def run(self, context: Context) -> str:
+        def attempt() -> Answer:
+            answer = context.foundry.ask_once(self.name, self.question)
+            for call in answer.calls:
+                if not call.succeeded:
+                    said = f"its call to {call.tool} failed: {call.reply}"
+                    raise AzureFailure(f"get an answer from {self.name}", 200, "NoAnswer", said, answer.id)
+            return answer
+
+        for _ in range(_TRIES_WITHOUT_A_CALL):
+            answer = context.foundry.retry(attempt)
+            if answer.calls or not self.callees:
+                context.answers[self.key] = answer
+                missed = ", ".join(callee.name for callee in self.missed(answer))
+                made = count(len(answer.calls), "A2A call") if answer.calls else ""
+                return f"{made}, but none to {missed}" if missed else made
+        raise FleetError(
+            f"{self.name} answered, but called no agent, so A2A is unproven.",
+            "Set `tool_choice: required`, or let its instructions allow a call when asked for one.",
+        )
+
+
+def questions(wiring: Wiring, agent: str, callees: Sequence[str]) -> list[Ask]:
+    """Each waits for all of the agent's calls to settle: one young connection may fail any of them."""
+    about = [
+        Callee(name, wiring.connection(name), str((wiring.fleet.agents[name].card or {}).get("description")))
+        for name in callees
+    ]
+    groups = [
+        about[start : start + _CALLS_PER_QUESTION] for start in range(0, len(about), _CALLS_PER_QUESTION)
+    ]
+    return [
+        Ask(name=agent, callees=tuple(group), settled=wiring.to_answer(agent)) for group in groups or [[]]
+    ]
+
+
+def plan_proofs(wiring: Wiring, plan: Plan, losing_a_grant: Collection[str], always_ask: bool) -> list[Step]:
+    """What is written now counts as changed, and so does what an earlier run left settling."""
+    fleet = wiring.fleet
+    changed = {step.key for step in plan.steps}
+    changed |= {key for key, clock in plan.clocks.items() if clock.ready_at > wiring.live.taken_at}
+    called, always = set(fleet.callees), set(fleet.entry_points if always_ask else ())
+    proofs: list[Step] = []
+    for name, agent in fleet.agents.items():
+        paths = [c for c in agent.calls if name in losing_a_grant or changed & wiring.to_call(name, [c])]
+        if paths:
+            proofs += questions(wiring, name, paths)
+        elif name in always or (changed & agent_keys(name) and name not in called):
+            proofs += questions(wiring, name, agent.calls[:1])
+    return proofs

@@ -1,0 +1,84 @@
+"""What goes, and in which order, so that a live fleet keeps answering."""
+
+from dataclasses import replace
+
+from foundry_fleet.definitions.fleet import Fleet
+from foundry_fleet.engine.plan import Plan
+from foundry_fleet.engine.wiring import Wiring
+from foundry_fleet.errors import count
+from foundry_fleet.resources.agent import MAX_VERSIONS, DeleteAgent, DeleteVersions, LiveAgent
+from foundry_fleet.resources.connection import DeleteConnection
+from foundry_fleet.resources.endpoint import CloseA2A, pinned_versions, protocols
+from foundry_fleet.resources.grant import DeleteGrant
+from foundry_fleet.resources.steps import Gate, Step, key_of
+
+
+def plan_removals(wiring: Wiring, plan: Plan, grants: list[DeleteGrant]) -> None:
+    """Nothing goes until all that stays has settled. Then: callers, grants, connections, callees."""
+    fleet, live = wiring.fleet, wiring.live
+    callers: list[Step] = []
+    rest: list[Step] = []
+    written = {step.key: step for step in plan.steps}
+    for agent in live.agents.values():
+        wanted, write = fleet.agents.get(agent.name), written.get(key_of("agent", agent.name))
+        if wanted is None and agent.owner == fleet.name:
+            note = f"with {count(len(agent.versions), 'version')} and its identity"
+            delete = DeleteAgent(name=agent.name, note=note, fleet=fleet.name, seen_at=live.taken_at)
+            (callers if agent.a2a_tools else rest).append(delete)
+        elif wanted and not (write and write.action == "replace"):
+            rest += [CloseA2A(name=agent.name)] if "a2a" in protocols(agent.body) and not wanted.a2a else []
+            rest += _old_versions(fleet, agent, one_more=write is not None)
+    in_use = {wiring.connection(callee).lower() for callee in fleet.callees}
+    connections: list[Step] = [
+        DeleteConnection(name=connection.name)
+        for name, connection in live.connections.items()
+        if name not in in_use and connection.owner(live.project) == fleet.name
+    ]
+    # With nothing left to protect, everything goes as soon as the callers have.
+    stages: list[list[Step]] = (
+        [callers, [*grants], connections, rest] if fleet.agents else [callers, [*connections, *grants, *rest]]
+    )
+    before = frozenset(plan.resources)
+    for number, stage in enumerate(filter(None, stages)):
+        gate = Gate(name=f"removal {number}", settled=before)
+        plan.steps += [gate, *(replace(step, after=frozenset({gate.key})) for step in stage)]
+        before = frozenset(step.key for step in stage)
+    _note_what_stays(wiring, plan, {grant.assignment.id for grant in grants})
+
+
+def _note_what_stays(wiring: Wiring, plan: Plan, revoked: set[str]) -> None:
+    going = {wiring.live.agents[step.name].principal: step.name for step in plan.deleted_agents}
+    plan.notes += [
+        f"Left alone: a role assignment to {going[held.principal]} that this fleet did not make. "
+        f"Its owner can delete it: {held.id}"
+        for held in wiring.live.assignments
+        if held.principal in going and held.id not in revoked
+    ]
+
+
+def _spare_versions(fleet: Fleet, agent: LiveAgent, one_more: bool) -> list[str]:
+    """Those past `keep_versions`, but never the one whose mark makes the agent ours."""
+    if not (keep := fleet.config.keep_versions):
+        return []
+    marked = None if one_more else next((number for number, owner in agent.versions if owner), None)
+    return [number for number, _ in agent.versions[keep - one_more :] if number != marked]
+
+
+def _old_versions(fleet: Fleet, agent: LiveAgent, one_more: bool) -> list[Step]:
+    numbers = tuple(_spare_versions(fleet, agent, one_more))
+    note = f"the oldest {len(numbers)}, for keep_versions"
+    return [DeleteVersions(name=agent.name, note=note, agent=agent.name, numbers=numbers)] if numbers else []
+
+
+def make_room(fleet: Fleet, agent: LiveAgent) -> list[Step]:
+    """An agent that is full must lose a version before it can take one."""
+    if len(agent.versions) < MAX_VERSIONS:
+        return []
+    serving = {agent.version, *pinned_versions(agent.body)}
+    oldest = [number for number in _spare_versions(fleet, agent, one_more=False) if number not in serving][
+        -1:
+    ]
+    note = "to make room"
+    return [
+        DeleteVersions(name=f"{agent.name}:{n}", note=note, agent=agent.name, numbers=(n,)) for n in oldest
+    ]

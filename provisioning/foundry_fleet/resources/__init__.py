@@ -1,0 +1,1 @@
+"""One module per resource kind: its shape, its comparison and its writes."""
