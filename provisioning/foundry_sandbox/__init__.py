@@ -1,0 +1,28 @@
+"""A strict local stand-in for ARM, Entra sign-in and the Foundry data plane. It has no language model."""
+
+from foundry_sandbox.answers import Failure, FunctionCall
+from foundry_sandbox.catalogue import Deployment
+from foundry_sandbox.identity import ARM_AUDIENCE, FOUNDRY_AUDIENCE, TENANT, Principal
+from foundry_sandbox.rbac import Role
+from foundry_sandbox.sandbox import Sandbox
+from foundry_sandbox.settings import Switches, Timing
+from foundry_sandbox.wire import ApiError, Call, Fault, Reply, Request
+
+__all__ = [
+    "ARM_AUDIENCE",
+    "FOUNDRY_AUDIENCE",
+    "TENANT",
+    "ApiError",
+    "Call",
+    "Deployment",
+    "Failure",
+    "Fault",
+    "FunctionCall",
+    "Principal",
+    "Reply",
+    "Request",
+    "Role",
+    "Sandbox",
+    "Switches",
+    "Timing",
+]

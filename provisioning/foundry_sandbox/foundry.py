@@ -1,0 +1,152 @@
+"""The data plane's routes for managing agents and reading connections."""
+
+from collections.abc import Callable, Mapping
+from typing import TypeVar
+
+from foundry_sandbox import agents, connections
+from foundry_sandbox.chain import PROJECT_PATH
+from foundry_sandbox.identity import FOUNDRY_AUDIENCE
+from foundry_sandbox.state import Resource
+from foundry_sandbox.wire import ApiError, Call, Json, Reply, Route, foundry_error
+
+T = TypeVar("T")
+DATA_ACTIONS = "Microsoft.CognitiveServices/accounts/AIServices"
+AGENT_PATH = rf"{PROJECT_PATH}/agents/(?P<agent>[^/]+)"
+
+
+def find_project(call: Call) -> Resource:
+    project = call.state.project_at(call.params["subdomain"], call.params["project"])
+    if project is None:
+        raise ApiError(404, "ResourceNotFound", "The project does not exist.")
+    if call.params["subdomain"].lower() in call.state.purged_subdomains:
+        raise ApiError(404, "NotFound", "Project not found")
+    return project
+
+
+def require_api_version(call: Call) -> None:
+    if call.request.query.get("api-version") != "v1":
+        raise ApiError(400, "BadRequest", "API version not supported")
+
+
+def authorize(call: Call, action: str, scope: str) -> None:
+    if not call.state.has_data_action(call.principal, action, scope):
+        message = f"Identity(object id: {call.principal.id}) does not have permissions for {action} actions."
+        raise ApiError(403, "UserError", message, innerError={"code": "ForbiddenError"})
+
+
+def _project(call: Call, action: str) -> Resource:
+    project = find_project(call)
+    require_api_version(call)
+    authorize(call, f"{DATA_ACTIONS}/{action}", project.id)
+    return project
+
+
+def _page(call: Call, oldest_first: Mapping[str, T], render: Callable[[T], Json]) -> Reply:
+    query = call.request.query
+    limit = query.get("limit", "20")
+    if not limit.isdecimal() or not 1 <= int(limit) <= 100:
+        raise foundry_error(400, "invalid_payload", "limit must be between 1 and 100.")
+    size = min(int(limit), 2) if call.state.switches.small_pages else int(limit)
+    ids = list(oldest_first) if query.get("order") == "asc" else list(reversed(list(oldest_first)))
+    for cursor in {"after", "before"} & query.keys():
+        if query[cursor] not in ids:
+            raise foundry_error(400, "invalid_payload", f"{cursor}: {query[cursor]} is not in the list.")
+        at = ids.index(query[cursor])
+        ids = ids[at + 1 :] if cursor == "after" else ids[:at]
+    shown = ids[:size]
+    ends = {"first_id": shown[0], "last_id": shown[-1]} if shown else {}
+    data = [render(oldest_first[each]) for each in shown]
+    return Reply({"data": data, **ends, "has_more": len(ids) > size, "object": "list"})
+
+
+def _list_agents(call: Call) -> Reply:
+    by_name = {agent.name: agent for agent in _project(call, "agents/read").agents.values()}
+    return _page(call, by_name, lambda agent: agents.render(call.state, agent))
+
+
+def _get_agent(call: Call) -> Reply:
+    agent = agents.find(call.state, _project(call, "agents/read"), call.params["agent"])
+    return Reply(agents.render(call.state, agent))
+
+
+def _patch_agent(call: Call) -> Reply:
+    agent = agents.find(call.state, _project(call, "agents/write"), call.params["agent"])
+    if not call.headers.get("content-type", "").startswith("application/merge-patch+json"):
+        raise foundry_error(
+            415, "unsupported_media_type", "Content-Type must be application/merge-patch+json."
+        )
+    agents.patch(agent, call.request.json())
+    return Reply(agents.render(call.state, agent))
+
+
+def _delete_agent(call: Call) -> Reply:
+    agents.delete(call.state, _project(call, "agents/delete"), call.params["agent"])
+    return Reply({"object": "agent.deleted", "name": call.params["agent"], "deleted": True})
+
+
+def _create_version(call: Call) -> Reply:
+    project = _project(call, "agents/write")
+    made = agents.create_version(call.state, project, call.params["agent"], call.request.json())
+    return Reply(agents.render_version(call.state, *made))
+
+
+def _list_versions(call: Call) -> Reply:
+    agent = agents.find(call.state, _project(call, "agents/read"), call.params["agent"])
+    by_id = {f"{agent.name}:{number}": version for number, version in agent.versions.items()}
+    return _page(call, by_id, lambda version: agents.render_version(call.state, agent, version))
+
+
+def _get_version(call: Call) -> Reply:
+    project = _project(call, "agents/read")
+    found = agents.find_version(call.state, project, call.params["agent"], call.params["version"])
+    return Reply(agents.render_version(call.state, *found))
+
+
+def _delete_version(call: Call) -> Reply:
+    project = _project(call, "agents/delete")
+    agent, version = agents.find_version(call.state, project, call.params["agent"], call.params["version"])
+    del agent.versions[version.number]
+    if not agent.versions:
+        agents.delete(call.state, project, agent.name)
+    deleted = {"name": agent.name, "version": version.number, "deleted": True}
+    return Reply({"object": "agent.version.deleted", **deleted})
+
+
+def _render_connection(connection: Resource) -> Json:
+    properties = connection.properties
+    return {
+        "name": connection.name,
+        "id": connection.id,
+        "type": properties.get("category"),
+        "target": properties.get("target"),
+        "isDefault": properties.get("isDefault"),
+        "credentials": {"type": properties.get("authType")},
+        "metadata": properties.get("metadata"),
+    }
+
+
+def _list_connections(call: Call) -> Reply:
+    listed = connections.listed(call.state, _project(call, "connections/read"))
+    return Reply({"value": [_render_connection(connection) for connection in listed]})
+
+
+def _get_connection(call: Call) -> Reply:
+    connection = connections.usable(call.state, _project(call, "connections/read"), call.params["name"])
+    if connection is None:
+        raise connections.missing(call.params["name"])
+    return Reply(_render_connection(connection))
+
+
+_VERSION_PATH = rf"{AGENT_PATH}/versions/(?P<version>[^/]+)"
+ROUTES = [
+    Route("GET", rf"{PROJECT_PATH}/agents", _list_agents, FOUNDRY_AUDIENCE),
+    Route("GET", AGENT_PATH, _get_agent, FOUNDRY_AUDIENCE),
+    Route("PATCH", AGENT_PATH, _patch_agent, FOUNDRY_AUDIENCE, "agent_patch"),
+    Route("DELETE", AGENT_PATH, _delete_agent, FOUNDRY_AUDIENCE, "agent_delete"),
+    Route("POST", rf"{AGENT_PATH}/versions", _create_version, FOUNDRY_AUDIENCE, "version_create"),
+    Route("GET", rf"{AGENT_PATH}/versions", _list_versions, FOUNDRY_AUDIENCE),
+    Route("GET", _VERSION_PATH, _get_version, FOUNDRY_AUDIENCE),
+    Route("DELETE", _VERSION_PATH, _delete_version, FOUNDRY_AUDIENCE, "agent_delete"),
+    Route("GET", rf"{PROJECT_PATH}/connections", _list_connections, FOUNDRY_AUDIENCE),
+    Route("GET", rf"{PROJECT_PATH}/connections/(?P<name>[^/]+)", _get_connection, FOUNDRY_AUDIENCE),
+]

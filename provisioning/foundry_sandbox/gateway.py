@@ -1,0 +1,170 @@
+"""What every request passes through: the log, faults, sign-in, throttling and delay."""
+
+import asyncio
+import json
+import math
+import secrets
+import threading
+import time
+from email.utils import formatdate
+
+import jwt
+from starlette.requests import ClientDisconnect
+from starlette.requests import Request as HttpRequest
+from starlette.responses import Response
+from starlette.types import Receive, Scope, Send
+
+from foundry_sandbox import a2a, arm, foundry, identity, responses
+from foundry_sandbox.state import State, subscription_of
+from foundry_sandbox.wire import ApiError, Call, Fault, Reply, Request, Route
+
+TOKEN_PATH = "/identity/token"
+ROUTES = [*foundry.ROUTES, *responses.ROUTES, *a2a.ROUTES, *arm.ROUTES]
+# Size and refill per second.
+ARM_BUCKETS = {"reads": (250, 25), "writes": (200, 10), "deletes": (200, 10)}
+# Even with no latency set, writes sent together must overlap for their conflict to show.
+MIN_ACCOUNT_HOLD = 0.003
+
+
+class Gateway:
+    """The ASGI application. Handlers run under `lock`, which the Python API takes too; delays do not."""
+
+    def __init__(self, state: State) -> None:
+        self.state = state
+        self.lock = threading.RLock()
+        self.identity_header = secrets.token_hex(16)
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        http = HttpRequest(scope, receive)
+        try:
+            request = Request(
+                http.method, "/" + scope["path"].strip("/"), dict(http.query_params), await http.body()
+            )
+        except ClientDisconnect:
+            return
+        reply = self._token(http) if request.path == TOKEN_PATH else await self._serve(http, request)
+        request_id = identity.new_guid()
+        headers = {"date": formatdate(usegmt=True), "x-ms-request-id": request_id, "x-request-id": request_id}
+        if reply.body is not None:
+            headers["content-type"] = "application/json; charset=utf-8"
+        content = reply.body if isinstance(reply.body, bytes | None) else json.dumps(reply.body).encode()
+        headers |= {name.lower(): value for name, value in reply.headers.items()}
+        await Response(content, reply.status, headers)(scope, receive, send)
+
+    def _token(self, http: HttpRequest) -> Reply:
+        """App Service's managed identity endpoint."""
+        resource = http.query_params.get("resource")
+        if http.headers.get("x-identity-header") != self.identity_header or not resource:
+            return Reply({"statusCode": 401, "message": "The identity header or the resource is wrong."}, 401)
+        self.state.tokens_issued[f"{resource.rstrip('/')}/.default"] += 1
+        token = identity.issue_token(self.state.signed_in, resource)
+        expires = str(int(time.time()) + identity.TOKEN_SECONDS)
+        return Reply(
+            {"access_token": token, "expires_on": expires, "resource": resource, "token_type": "Bearer"}
+        )
+
+    async def _serve(self, http: HttpRequest, request: Request) -> Reply:
+        state = self.state  # A request that outlives a reset must not touch the new state.
+        state.requests.append(request)
+        limits: dict[str, str] = {}
+        try:
+            route, call = _admit(state, http, request)
+            if route.audience == identity.ARM_AUDIENCE and state.timing.arm_throttling:
+                limits = _throttle(call)
+            reply = await self._run_with_faults(route, call)
+        except ApiError as error:
+            reply = error.reply
+        except Exception as error:
+            state.crashes.append(error)
+            reply = ApiError(
+                500, "SandboxError", f"The sandbox, or a test's callback, failed: {error!r}"
+            ).reply
+        request.status = reply.status
+        return Reply(reply.body, reply.status, limits | reply.headers)
+
+    async def _run_with_faults(self, route: Route, call: Call) -> Reply:
+        fault = next((each for each in call.state.faults if each.claims(call.request)), None)
+        if fault and not fault.after and (injected := await _inject(fault)):
+            return injected
+        try:
+            reply = await self._run(route, call)
+        except ApiError as error:
+            reply = error.reply
+        return (await _inject(fault) if fault and fault.after else None) or reply
+
+    async def _run(self, route: Route, call: Call) -> Reply:
+        state, request = call.state, call.request
+        seconds: float = getattr(state.timing, route.latency)
+        if route.holds_account:
+            await _hold_account(state, call.params["account"], max(seconds, MIN_ACCOUNT_HOLD))
+        elif seconds:
+            await asyncio.sleep(seconds)
+        with self.lock:
+            reply = route.handler(call)
+            request.status = reply.status
+            if request.is_write and reply.status < 300 and state.after_write:
+                state.after_write(request)
+        return reply
+
+
+def _admit(state: State, http: HttpRequest, request: Request) -> tuple[Route, Call]:
+    for route in (*state.mounted, *ROUTES):
+        if match := route.match(request.method, request.path):
+            break
+    else:
+        raise ApiError(404, "NotFound", f"The sandbox does not serve {request.method} {request.path}.")
+    request.is_model_call = route.latency == "answer"
+    request.is_write = request.method not in ("GET", "HEAD") and not request.is_model_call
+    principal = _authenticate(state, http, route.audience) if route.audience else state.signed_in
+    request.principal = principal.id
+    if route.audience == identity.ARM_AUDIENCE and "api-version" not in request.query:
+        message = "The api-version query parameter (?api-version=) is required for all requests."
+        raise ApiError(400, "MissingApiVersionParameter", message)
+    return route, Call(
+        state, request, http.headers, match.groupdict(), principal, f"https://{http.url.netloc}"
+    )
+
+
+def _authenticate(state: State, http: HttpRequest, audience: str) -> identity.Principal:
+    token = http.headers.get("authorization", "").removeprefix("Bearer ")
+    try:
+        return state.principals[identity.object_id(token, audience)]
+    except jwt.InvalidAudienceError:
+        code, message = (
+            "InvalidAuthenticationTokenAudience",
+            f"The access token's audience is not {audience}.",
+        )
+    except (jwt.InvalidTokenError, KeyError):
+        code, message = "InvalidAuthenticationToken", "The access token is missing or invalid."
+    raise ApiError(401, code if audience == identity.ARM_AUDIENCE else "Unauthorized", message)
+
+
+def _throttle(call: Call) -> dict[str, str]:
+    kind = {"GET": "reads", "HEAD": "reads", "DELETE": "deletes"}.get(call.request.method, "writes")
+    bucket = (call.principal.id, subscription_of(call.request.path).lower(), kind)
+    left, wait = call.state.spend(bucket, 1, *ARM_BUCKETS[kind])
+    headers = {f"x-ms-ratelimit-remaining-subscription-{kind}": str(int(left))}
+    if wait:
+        message = (
+            f"Number of '{kind}' requests exceeded the limit. Try again after '{math.ceil(wait)}' seconds."
+        )
+        error = ApiError(429, "SubscriptionRequestsThrottled", message)
+        error.reply.headers = headers | {"retry-after": str(math.ceil(wait))}
+        raise error
+    return headers
+
+
+async def _hold_account(state: State, account: str, seconds: float) -> None:
+    if account.lower() in state.busy_accounts:
+        message = f"Another operation is being performed on the parent resource '{account}'."
+        raise ApiError(409, "RequestConflict", f"{message} Please try again later.")
+    state.busy_accounts.add(account.lower())
+    await asyncio.sleep(seconds)
+    state.busy_accounts.remove(account.lower())
+
+
+async def _inject(fault: Fault) -> Reply | None:
+    fault.reached.set()
+    while fault.reply is None and not fault.released:
+        await asyncio.sleep(0.01)
+    return fault.reply

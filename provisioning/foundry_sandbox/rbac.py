@@ -1,0 +1,180 @@
+"""Built-in roles, and role assignments indexed so that no check scans them."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from enum import StrEnum
+from fnmatch import fnmatchcase
+
+from foundry_sandbox.identity import Principal
+from foundry_sandbox.wire import Json, timestamp
+
+ASSIGNMENTS = "Microsoft.Authorization/roleAssignments"
+ROLE_DEFINITIONS = "Microsoft.Authorization/roleDefinitions"
+INTERACT = "Microsoft.CognitiveServices/accounts/AIServices/endpoints/interact/action"
+GUID = r"[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}"
+_GRANTING = (f"{ASSIGNMENTS}/write", f"{ASSIGNMENTS}/delete")
+
+
+class Role(StrEnum):
+    OWNER = "8e3af657-a8ff-443c-a75c-2fe8c4bcb635"
+    CONTRIBUTOR = "b24988ac-6180-42a0-ab88-20f7382dd24c"
+    READER = "acdd72a7-3385-48ef-bd42-f606fba81ae7"
+    RBAC_ADMINISTRATOR = "f58310d9-a9f6-439a-9e8d-f62e7b41a168"
+    USER_ACCESS_ADMINISTRATOR = "18d7d88d-d35e-4fb5-a5c3-7773c20a72d9"
+    AGENT_CONSUMER = "eed3b665-ab3a-47b6-8f48-c9382fb1dad6"
+    FOUNDRY_USER = "53ca6127-db72-4b80-b1b0-d745d6d5456d"
+    FOUNDRY_PROJECT_MANAGER = "eadc314b-1a2d-4efa-be10-5d325db5065e"
+    FOUNDRY_ACCOUNT_OWNER = "e47c6f54-e4a2-4754-9501-8e0985b135e1"
+    FOUNDRY_OWNER = "c883944f-8b7b-4483-af10-35834be79c4a"
+
+    def only(self) -> str:
+        """The ABAC condition that lets its holder assign and remove this role alone."""
+        return " AND ".join(
+            f"((!(ActionMatches{{'{action}'}})) OR "
+            f"(@{source}[{ASSIGNMENTS}:RoleDefinitionId] ForAnyOfAnyValues:GuidEquals {{{self}}}))"
+            for action, source in zip(_GRANTING, ("Request", "Resource"), strict=True)
+        )
+
+
+@dataclass(frozen=True)
+class Definition:
+    actions: tuple[str, ...] = ()
+    not_actions: tuple[str, ...] = ()
+    data_actions: tuple[str, ...] = ()
+    condition: str | None = None
+
+
+_FOUNDRY = "Microsoft.CognitiveServices/*"
+_READS = (f"{_FOUNDRY}/read", "Microsoft.Authorization/*/read", "Microsoft.Resources/subscriptions/*/read")
+_ONLY_USER = Role.FOUNDRY_USER.only()
+DEFINITIONS: dict[str, Definition] = {
+    Role.OWNER: Definition(("*",)),
+    Role.CONTRIBUTOR: Definition(
+        ("*",), ("Microsoft.Authorization/*/Delete", "Microsoft.Authorization/*/Write")
+    ),
+    Role.READER: Definition(("*/read",)),
+    Role.RBAC_ADMINISTRATOR: Definition((*_GRANTING, "*/read")),
+    Role.USER_ACCESS_ADMINISTRATOR: Definition(("*/read", "Microsoft.Authorization/*")),
+    Role.AGENT_CONSUMER: Definition(data_actions=(INTERACT,)),
+    Role.FOUNDRY_USER: Definition(_READS, data_actions=(_FOUNDRY,)),
+    Role.FOUNDRY_PROJECT_MANAGER: Definition(
+        (*_READS, *_GRANTING, "Microsoft.CognitiveServices/accounts/projects/*"), (), (_FOUNDRY,), _ONLY_USER
+    ),
+    Role.FOUNDRY_ACCOUNT_OWNER: Definition((*_READS, *_GRANTING, _FOUNDRY), condition=_ONLY_USER),
+    Role.FOUNDRY_OWNER: Definition((*_READS, *_GRANTING, _FOUNDRY), (), (_FOUNDRY,), _ONLY_USER),
+}
+
+
+def _matches(action: str, patterns: tuple[str, ...]) -> bool:
+    return any(fnmatchcase(action.lower(), pattern.lower()) for pattern in patterns)
+
+
+def _key(scope: str) -> str:
+    # Every subscription sits under every management group.
+    return scope.lower() if scope.lower().startswith("/subscriptions/") else "/"
+
+
+def _lineage(scope: str) -> list[str]:
+    """The root, each scope on the way down, and `scope` itself."""
+    parts = _key(scope).split("/")
+    return ["/", *("/".join(parts[:end]) for end in range(3, len(parts) + 1, 2))]
+
+
+@dataclass
+class Assignment:
+    name: str
+    scope: str
+    role: str
+    principal: str
+    principal_type: str
+    created: float
+    updated: float
+    by: str
+    description: str | None = None
+    condition: str | None = None
+
+    @property
+    def id(self) -> str:
+        return f"{self.scope.rstrip('/')}/providers/{ASSIGNMENTS}/{self.name}"
+
+    @property
+    def definition(self) -> Definition:
+        return DEFINITIONS.get(self.role, Definition())
+
+    def allows(self, action: str) -> bool:
+        role = self.definition
+        return _matches(action, role.actions) and not _matches(action, role.not_actions)
+
+    def allows_data(self, action: str) -> bool:
+        # Only conditions on assigning roles are understood. Any other is taken as not met.
+        unmet = self.condition is not None and ASSIGNMENTS not in self.condition
+        return not unmet and _matches(action, self.definition.data_actions)
+
+    def may_assign(self, role: str) -> bool:
+        condition = f"{self.condition} {self.definition.condition}"
+        clauses = re.findall(r"RoleDefinitionId\]\s*\w+:Guid(Not)?Equals\s*\{([^}]*)\}", condition)
+        return all((role in roles.lower()) != bool(negated) for negated, roles in clauses)
+
+    def render(self, subscription: str) -> Json:
+        properties = {
+            "roleDefinitionId": f"{subscription}/providers/{ROLE_DEFINITIONS}/{self.role}",
+            "principalId": self.principal,
+            "principalType": self.principal_type,
+            "scope": self.scope,
+            "condition": self.condition,
+            "conditionVersion": "2.0" if self.condition else None,
+            "createdOn": timestamp(self.created),
+            "updatedOn": timestamp(self.updated),
+            "createdBy": self.by,
+            "updatedBy": self.by,
+            "delegatedManagedIdentityResourceId": None,
+            "description": self.description,
+        }
+        return {"properties": properties, "id": self.id, "type": ASSIGNMENTS, "name": self.name}
+
+
+class Assignments:
+    def __init__(self) -> None:
+        self.by_name: dict[str, Assignment] = {}
+        self._at: dict[str, dict[str, Assignment]] = defaultdict(dict)
+        self._within: dict[str, dict[str, Assignment]] = defaultdict(dict)
+        self._held: dict[tuple[str, str], dict[str, Assignment]] = defaultdict(dict)
+
+    def _indexes(self, assignment: Assignment) -> Iterator[dict[str, Assignment]]:
+        yield self.by_name
+        yield self._at[_key(assignment.scope)]
+        yield self._held[assignment.principal, _key(assignment.scope)]
+        for scope in _lineage(assignment.scope):
+            yield self._within[scope]
+
+    def add(self, assignment: Assignment) -> None:
+        for index in self._indexes(assignment):
+            index[assignment.name] = assignment
+
+    def remove(self, assignment: Assignment) -> None:
+        for index in self._indexes(assignment):
+            del index[assignment.name]
+
+    def remove_within(self, scope: str) -> None:
+        for assignment in list(self.within(scope).values()):
+            self.remove(assignment)
+
+    def within(self, scope: str) -> dict[str, Assignment]:
+        return self._within[_key(scope)]
+
+    def visible(self, scope: str, *, below: bool) -> list[Assignment]:
+        """Those above and at `scope`, and if asked those below it."""
+        *above, here = _lineage(scope)
+        indexes = [*(self._at[each] for each in above), self._within[here] if below else self._at[here]]
+        return [assignment for index in indexes for assignment in index.values()]
+
+    def find(self, scope: str, principal: str, role: str) -> Assignment | None:
+        return next((each for each in self._held[principal, _key(scope)].values() if each.role == role), None)
+
+    def held(self, principal: Principal, scope: str) -> Iterator[Assignment]:
+        """Those that apply to `principal` at `scope`, inherited or through a group."""
+        for holder in (principal.id, *principal.groups):
+            for each in _lineage(scope):
+                yield from self._held.get((holder, each), {}).values()

@@ -1,0 +1,110 @@
+"""The Responses protocol, on an agent's endpoint and on the project's older route."""
+
+import json
+import time
+
+from foundry_sandbox import agents, answers, chain, foundry
+from foundry_sandbox.identity import FOUNDRY_AUDIENCE
+from foundry_sandbox.rbac import INTERACT
+from foundry_sandbox.state import Agent, Resource, State, Version
+from foundry_sandbox.wire import ApiError, Call, Json, Reply, Route, responses_error
+
+
+def _invalid(message: str) -> ApiError:
+    return responses_error(400, "invalid_payload", message)
+
+
+def _on_endpoint(call: Call) -> Reply:
+    project = foundry.find_project(call)
+    foundry.require_api_version(call)
+    foundry.authorize(call, INTERACT, f"{project.id}/agents/{call.params['agent']}")
+    agent = agents.find(call.state, project, call.params["agent"])
+    chain.require_protocols(agent, "responses")
+    return _respond(call, project, agent, chain.served(call.state, project, agent))
+
+
+def _on_project(call: Call) -> Reply:
+    project, action = foundry.find_project(call), f"{foundry.DATA_ACTIONS}/agents/write"
+    if not call.state.has_data_action(call.principal, action, project.id):
+        message = f"The principal `{call.principal.id}` lacks the required data action `{action}`."
+        raise ApiError(401, "PermissionDenied", message)
+    reference = call.request.json().get("agent_reference")
+    if not isinstance(reference, dict) or "name" not in reference:
+        raise _invalid("The sandbox has no model to call: send an agent_reference.")
+    found = agents.find_version(call.state, project, reference["name"], reference.get("version", "@latest"))
+    return _respond(call, project, *found)
+
+
+def _read_input(state: State, body: Json) -> tuple[str, str]:
+    """What was asked before, and what is asked now."""
+    previous = body.get("previous_response_id")
+    if previous and previous not in state.responses:
+        message = f"Previous response with id '{previous}' not found."
+        raise responses_error(400, "previous_response_not_found", message)
+    earlier, awaited = state.responses[previous] if previous else ("", set())
+    sent = body.get("input")
+    items = [{"content": sent}] if isinstance(sent, str) else sent
+    if not sent or not isinstance(items, list) or not all(isinstance(item, dict) for item in items):
+        raise _invalid("input must be text or a list of items.")
+
+    awaited = awaited | {item["call_id"] for item in items if item.get("type") == "function_call"}
+    answered = {item.get("call_id") for item in items if item.get("type") == "function_call_output"}
+    if unknown := answered - awaited:
+        raise _invalid(f"No tool call found for function call output with call_id {unknown.pop()}.")
+    if unanswered := awaited - answered:
+        raise _invalid(f"No tool output found for function call {unanswered.pop()}.")
+    texts = []
+    for item in items:
+        content = item.get("output") or item.get("content") or ""
+        if item.get("role") != "assistant":
+            texts += [content] if isinstance(content, str) else [part.get("text", "") for part in content]
+    return earlier, "\n".join(filter(None, texts))
+
+
+def _respond(call: Call, project: Resource, agent: Agent, version: Version) -> Reply:
+    state, body = call.state, call.request.json()
+    if body.keys() & {"tools", "instructions", "reasoning"}:
+        raise _invalid("Not allowed when agent is specified.")
+    if "conversation" in body:
+        raise _invalid("The sandbox keeps no conversations: send previous_response_id.")
+    choice, fixed = body.get("tool_choice"), version.definition.get("tool_choice")
+    if choice and fixed and choice != fixed:
+        raise _invalid("ToolChoice must match the agent's tool_choice when agent specifies tool_choice.")
+    earlier, question = _read_input(state, body)
+    answer = answers.answer(state, project, agent, version, question, earlier=earlier, tool_choice=choice)
+
+    response_id = answers.new_id("resp")
+    awaited = {item["call_id"] for item in answer.items if item["type"] == "function_call"}
+    state.responses[response_id] = (f"{earlier}\n{question}".strip(), awaited)
+    reference = {"type": "agent_reference", "name": agent.name, "version": version.number}
+    output = [item | {"agent_reference": reference, "response_id": response_id} for item in answer.items]
+    response = {
+        "id": response_id,
+        "object": "response",
+        "created_at": int(time.time()),
+        "status": "completed",
+        "error": None,
+        "model": version.definition["model"],
+        "previous_response_id": body.get("previous_response_id"),
+        "output": output,
+        "usage": {
+            "input_tokens": answer.input_tokens,
+            "output_tokens": answer.output_tokens,
+            "total_tokens": answer.input_tokens + answer.output_tokens,
+        },
+        "agent_reference": reference,
+    }
+    headers = {"x-agent-version-resolved": version.number}
+    if not body.get("stream"):
+        return Reply(response, headers=headers)
+    events: list[Json] = [{"type": "response.output_item.done", "item": item} for item in output]
+    events.append({"type": "response.completed", "response": response})
+    stream = "".join(f"event: {event['type']}\ndata: {json.dumps(event)}\n\n" for event in events)
+    return Reply(stream.encode(), headers=headers | {"content-type": "text/event-stream"})
+
+
+_ENDPOINT = rf"{foundry.AGENT_PATH}/endpoint/protocols/openai/responses"
+ROUTES = [
+    Route("POST", _ENDPOINT, _on_endpoint, FOUNDRY_AUDIENCE, "answer"),
+    Route("POST", rf"{chain.PROJECT_PATH}/openai/v1/responses", _on_project, FOUNDRY_AUDIENCE, "answer"),
+]

@@ -1,0 +1,162 @@
+"""Everything that the sandbox remembers."""
+
+import time
+from collections import Counter, defaultdict
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+from foundry_sandbox.identity import Principal, new_guid
+from foundry_sandbox.rbac import Assignments
+from foundry_sandbox.settings import Switches, Timing
+from foundry_sandbox.wire import Fault, Json, Request, Route
+
+if TYPE_CHECKING:
+    from foundry_sandbox.catalogue import Model
+
+SUBSCRIPTION = "microsoft.resources/subscriptions"
+GROUP = f"{SUBSCRIPTION}/resourcegroups"
+ACCOUNT = "microsoft.cognitiveservices/accounts"
+PROJECT = f"{ACCOUNT}/projects"
+DEPLOYMENT = f"{ACCOUNT}/deployments"
+CONNECTION = f"{PROJECT}/connections"
+ACCOUNT_CONNECTION = f"{ACCOUNT}/connections"
+
+
+def type_of(path: str) -> str:
+    """The resource type of an ARM id or of a collection's path."""
+    parts = ["providers", "Microsoft.Resources", *path.strip("/").split("/")]
+    start = max(at for at in range(0, len(parts) - 1, 2) if parts[at].lower() == "providers")
+    return "/".join([parts[start + 1], *parts[start + 2 :: 2]])
+
+
+def parent_of(resource_id: str) -> str:
+    parts = resource_id.split("/")[:-2]
+    return "/".join(parts[:-2] if len(parts) > 2 and parts[-2].lower() == "providers" else parts)
+
+
+def subscription_of(resource_id: str) -> str:
+    return "/".join(resource_id.split("/")[:3])
+
+
+@dataclass
+class Version:
+    number: str
+    definition: Json
+    description: str
+    metadata: dict[str, str]
+    created: float = field(default_factory=time.time)
+
+
+@dataclass
+class Agent:
+    name: str
+    endpoint: Json
+    identity: str | None
+    """The instance identity's object id. A legacy agent has none."""
+    card: Json | None = None
+    versions: dict[str, Version] = field(default_factory=dict)
+    versions_made: int = 0
+    guid: str = field(default_factory=new_guid)
+    blueprint: str = field(default_factory=new_guid)
+
+    @property
+    def latest(self) -> Version:
+        return next(reversed(self.versions.values()))
+
+
+@dataclass(eq=False, repr=False)
+class Resource:
+    id: str
+    body: Json
+    by: Principal
+    created: float = field(default_factory=time.time)
+    modified: float = field(default_factory=time.time)
+    children: dict[str, dict[str, "Resource"]] = field(default_factory=lambda: defaultdict(dict))
+    """By type, then by name, both in lower case."""
+    agents: dict[str, Agent] = field(default_factory=dict)
+    called_early: bool = False
+    child_deleted: float = 0
+
+    @property
+    def name(self) -> str:
+        return self.id.rsplit("/", 1)[1]
+
+    @property
+    def kind(self) -> str:
+        return type_of(self.id).lower()
+
+    @property
+    def properties(self) -> Json:
+        properties: Json = self.body["properties"]
+        return properties
+
+    def all(self, kind: str) -> list["Resource"]:
+        return list(self.children[kind].values())
+
+
+@dataclass
+class State:
+    url: str
+    switches: Switches
+    timing: Timing
+    signed_in: Principal
+
+    principals: dict[str, Principal] = field(default_factory=dict)
+    assignments: Assignments = field(default_factory=Assignments)
+    resources: dict[str, Resource] = field(default_factory=dict)
+    """By lower-case id."""
+    subdomains: dict[str, Resource] = field(default_factory=dict)
+    deleted_accounts: dict[str, Resource] = field(default_factory=dict)
+    purged_subdomains: set[str] = field(default_factory=set)
+    busy_accounts: set[str] = field(default_factory=set)
+    operations: dict[str, Json] = field(default_factory=dict)
+    models: dict[tuple[str, str], "Model"] = field(default_factory=dict)
+    quota: dict[str, int] = field(default_factory=dict)
+    responses: dict[str, tuple[str, set[str]]] = field(default_factory=dict)
+    """By response id: what has been asked so far, and the function calls that await an output."""
+    buckets: dict[tuple[str, ...], tuple[float, float]] = field(default_factory=dict)
+
+    scripts: dict[str, Callable[[str], Any]] = field(default_factory=dict)
+    faults: list[Fault] = field(default_factory=list)
+    mounted: list[Route] = field(default_factory=list)
+    after_write: Callable[[Request], object] | None = None
+    requests: list[Request] = field(default_factory=list)
+    tokens_issued: Counter[str] = field(default_factory=Counter)
+    young_calls: int = 0
+    crashes: list[Exception] = field(default_factory=list)
+
+    def parent(self, resource: Resource) -> Resource:
+        return self.resources[parent_of(resource.id).lower()]
+
+    def accounts(self, subscription: str) -> list[Resource]:
+        groups = self.resources[subscription.lower()].all(GROUP)
+        return [account for group in groups for account in group.all(ACCOUNT)]
+
+    def project_at(self, subdomain: str, name: str) -> Resource | None:
+        account = self.subdomains.get(subdomain.lower())
+        return account.children[PROJECT].get(name.lower()) if account else None
+
+    def agent_key(self, name: str) -> str:
+        return name.lower() if self.switches.agent_names_ignore_case else name
+
+    def new_identity(self, name: str) -> str:
+        principal = Principal(name, "ServicePrincipal")
+        self.principals[principal.id] = principal
+        return principal.id
+
+    def has_data_action(self, principal: Principal, action: str, scope: str) -> bool:
+        """The data plane honours a role only once it has had time to spread."""
+        settled = time.time() - self.timing.grant_settle
+        held = self.assignments.held(principal, scope)
+        return any(each.created <= settled and each.allows_data(action) for each in held)
+
+    def spend(self, bucket: tuple[str, ...], cost: float, size: float, refill: float) -> tuple[float, float]:
+        """Draws on a token bucket. Gives what is left, and the seconds to wait if it was too little."""
+        now, rate = time.monotonic(), refill / self.timing.rate_limit_second
+        level, then = self.buckets.get(bucket, (size, now))
+        level = min(size, level + (now - then) * rate)
+        if level < cost:
+            return level, (cost - level) / rate
+        self.buckets[bucket] = (level - cost, now)
+        return level - cost, 0
