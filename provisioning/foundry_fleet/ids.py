@@ -53,6 +53,14 @@ class ProjectId:
         return f"{self.account}/{self.name}"
 
 
+def parse_guid(text: str) -> str:
+    if not re.fullmatch(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", guid := text.strip().lower()):
+        raise FleetError(
+            f"'{text:.80}' is not a GUID.", "Use the id, not a name: names need Microsoft Graph."
+        )
+    return guid
+
+
 def within(scope: str, outer: str) -> bool:
     return f"{scope}/".lower().startswith(f"{outer.rstrip('/')}/".lower())
 

@@ -100,6 +100,15 @@ class Arm:
             raise FleetError(f"Project {project} has no Foundry endpoint yet.", "Try again in a minute.")
         return str(endpoint).rstrip("/")
 
+    def projects(self, subscription: str) -> list[ProjectId]:
+        path = f"/subscriptions/{subscription}/providers/Microsoft.CognitiveServices/accounts"
+        accounts = self.listing(path, ACCOUNTS_API, f"list the accounts of {subscription}")
+        hosts = [a["id"] for a in accounts if (a.get("properties") or {}).get("allowProjectManagement")]
+        pages = self.session.each(
+            lambda a: self.listing(f"{a}/projects", ACCOUNTS_API, "list projects"), hosts
+        )
+        return [ProjectId.parse(project["id"]) for page in pages for project in page]
+
     def deployments(self, account_id: str) -> list[Json]:
         return self.listing(f"{account_id}/deployments", ACCOUNTS_API, "list the model deployments")
 

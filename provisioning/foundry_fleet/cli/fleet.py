@@ -94,7 +94,7 @@ def apply(
         )
     else:
         out.say("Next: foundry-fleet apply" + ", once the grants are changed" * (code == NEEDS_ADMIN))
-    out.document(about | _run_json(planned, runner) | {"answered": answered, "access_yaml": handover})
+    out.document(about | views.run_json(planned, runner) | {"answered": answered, "access_yaml": handover})
     return code
 
 
@@ -125,7 +125,7 @@ def destroy(target: Target, out: Terminal, consent: Consent) -> int:
             )
     gone_for_good = f" Nothing of fleet {nothing.name} is left." * (code == DONE)
     out.say(f"Destroy {_verdict(code == DONE)}: {views.tally(runner.outcomes)}.{gone_for_good}")
-    out.document(about | _run_json(planned, runner))
+    out.document(about | views.run_json(planned, runner))
     return code
 
 
@@ -177,11 +177,3 @@ def _run(arm: Arm, live: Snapshot, planned: Plan, consent: Consent, wait: bool) 
 
 def _verdict(finished: bool) -> str:
     return "complete" if finished else "not complete"
-
-
-def _run_json(planned: Plan, runner: Runner) -> dict[str, Any]:
-    results = [views.outcome_json(outcome) for outcome in runner.outcomes]
-    return views.plan_json(planned) | {
-        "results": results,
-        "admin_commands": views.admin_commands(runner.outcomes),
-    }

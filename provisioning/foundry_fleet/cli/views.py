@@ -20,15 +20,15 @@ _COLOURS = {"+": "green", "~": "yellow", "-": "red"}
 _LONG_TEXT = 100
 
 
-def show_step(out: Terminal, step: Step, indent: str = "  ") -> None:
+def show_step(out: Terminal, step: Step) -> None:
     sign = SIGNS[step.action]
     out.say(
-        f"{indent}{sign} {step.kind} {step.name}" + (f" ({step.note})" if step.note else ""),
+        f"  {sign} {step.kind} {step.name}" + (f" ({step.note})" if step.note else ""),
         _COLOURS[sign[0]],
     )
     for diff in step.diffs:
         for line in _diff_lines(diff):
-            out.say(f"{indent}    {line}", _COLOURS.get(line[0]))
+            out.say(f"      {line}", _COLOURS.get(line[0]))
 
 
 def _diff_lines(diff: Diff) -> Iterator[str]:
@@ -60,6 +60,10 @@ def settling(plan: Plan) -> dict[str, float]:
 def show_plan(out: Terminal, plan: Plan) -> None:
     for step in plan.changes:
         show_step(out, step)
+    show_totals(out, plan)
+
+
+def show_totals(out: Terminal, plan: Plan) -> None:
     out.say(totals_line(plan.changes) if plan.changes else "No changes.")
     if young := settling(plan):
         out.say(f"Still settling: {count(len(young), 'item')}, for {duration(max(young.values()))} more.")
@@ -88,6 +92,14 @@ def plan_json(plan: Plan) -> dict[str, Any]:
 def outcome_json(outcome: Outcome) -> dict[str, Any]:
     error = outcome.error and error_json(outcome.error)
     return step_json(outcome.step) | {"status": outcome.status, "detail": outcome.detail, "error": error}
+
+
+def run_json(plan: Plan, runner: Runner) -> dict[str, Any]:
+    results = [outcome_json(outcome) for outcome in runner.outcomes]
+    return plan_json(plan) | {
+        "results": results,
+        "admin_commands": admin_commands(runner.outcomes),
+    }
 
 
 def admin_commands(outcomes: Sequence[Outcome]) -> list[str]:

@@ -6,7 +6,7 @@ from foundry_fleet.definitions.fleet import Fleet
 from foundry_fleet.engine.plan import Plan
 from foundry_fleet.engine.wiring import Wiring
 from foundry_fleet.errors import count
-from foundry_fleet.resources.agent import MAX_VERSIONS, DeleteAgent, DeleteVersions, LiveAgent
+from foundry_fleet.resources.agent import MAX_VERSIONS, DeleteAgent, DeleteVersions, LiveAgent, a2a_tools
 from foundry_fleet.resources.connection import DeleteConnection
 from foundry_fleet.resources.endpoint import CloseA2A, pinned_versions, protocols
 from foundry_fleet.resources.grant import DeleteGrant
@@ -24,7 +24,7 @@ def plan_removals(wiring: Wiring, plan: Plan, grants: list[DeleteGrant]) -> None
         if wanted is None and agent.owner == fleet.name:
             note = f"with {count(len(agent.versions), 'version')} and its identity"
             delete = DeleteAgent(name=agent.name, note=note, fleet=fleet.name, seen_at=live.taken_at)
-            (callers if agent.a2a_tools else rest).append(delete)
+            (callers if a2a_tools(agent.latest) else rest).append(delete)
         elif wanted and not (write and write.action == "replace"):
             rest += [CloseA2A(name=agent.name)] if "a2a" in protocols(agent.body) and not wanted.a2a else []
             rest += _old_versions(fleet, agent, one_more=write is not None)

@@ -52,14 +52,15 @@ class LiveAgent:
         return principal_of(self.body) or principal_of(self.latest)
 
     @property
-    def a2a_tools(self) -> list[Json]:
-        return [
-            tool for tool in self.definition.get("tools") or [] if tool.get("type") in ("a2a", "a2a_preview")
-        ]
-
-    @property
     def connections(self) -> set[str]:
-        return {last_segment(tool.get("project_connection_id") or "").lower() for tool in self.a2a_tools}
+        return {
+            last_segment(tool.get("project_connection_id") or "").lower() for tool in a2a_tools(self.latest)
+        }
+
+
+def a2a_tools(version: Json) -> list[Json]:
+    tools = (version.get("definition") or {}).get("tools") or []
+    return [tool for tool in tools if tool.get("type") in ("a2a", "a2a_preview")]
 
 
 def principal_of(agent_or_version: Json) -> str | None:

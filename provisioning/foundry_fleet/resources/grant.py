@@ -137,9 +137,9 @@ class WriteGrant(Step):
         if self.existing and self.action == "create":
             raise _in_the_way(self.existing, command)
         name = last_segment(self.existing.id) if self.existing else marks.grant_name(need.scope, principal)
-        subscription = _subscription(need.scope)
+        definitions = f"{_subscription(need.scope)}/providers/Microsoft.Authorization/roleDefinitions"
         properties = {
-            "roleDefinitionId": f"{subscription}/providers/Microsoft.Authorization/roleDefinitions/{CONSUMER}",
+            "roleDefinitionId": f"{definitions}/{CONSUMER}",
             "principalId": principal,
             "principalType": need.principal_type,  # or a new identity is not found for minutes
             "description": need.mark,

@@ -1,0 +1,58 @@
+"""The `roles audit` command."""
+
+from collections.abc import Collection
+from pathlib import Path
+
+from foundry_fleet.cli.display import open_azure
+from foundry_fleet.cli.terminal import DIFFERENT, DONE, FAILED, Terminal, error_json
+from foundry_fleet.definitions.access import load_access
+from foundry_fleet.errors import count
+from foundry_fleet.ids import ProjectId, parse_guid
+from foundry_fleet.roles.audit import ASSIGNMENT_LIMIT, audit_estate
+from foundry_fleet.settings import Settings
+
+
+def audit(
+    targets: Collection[str],
+    subscriptions: Collection[str],
+    environment: str | None,
+    out: Terminal,
+    detailed_exitcode: bool,
+) -> int:
+    whole = [parse_guid(subscription) for subscription in subscriptions]
+    settings = Settings.load(Path.cwd(), environment=environment, needs_project=not (targets or whole))
+    projects = set() if targets or whole else {settings.project}
+    for target in targets:
+        if target.lower().startswith("/subscriptions/"):
+            projects.add(ProjectId.parse(target))
+        else:
+            access = load_access(Path(target))
+            projects |= access.targets | access.sources
+            whole += access.subscriptions
+    with open_azure(settings, out, patient=False) as arm:
+        projects |= {project for subscription in whole for project in arm.projects(subscription)}
+        report = audit_estate(arm, projects, whole)
+    for finding in report.findings:
+        out.say(f"{finding.kind}: {finding.message}\n  {finding.assignment or finding.scope}", "yellow")
+    for note in report.notes:
+        out.say(f"Note: {note}")
+    for error in report.unread:
+        out.error(error)
+    for subscription, used in report.usage.items():
+        out.say(f"Subscription {subscription} uses {used:,} of {ASSIGNMENT_LIMIT:,} role assignments.")
+    total = f"{count(len(report.findings), 'finding')} in {count(len(projects), 'project')}."
+    out.say(f"{total} Group memberships and custom roles were not looked into.")
+    out.document(
+        {
+            "projects": [project.id for project in sorted(projects)],
+            "findings": [finding._asdict() for finding in report.findings],
+            "usage": [
+                {"subscription": s, "used": n, "limit": ASSIGNMENT_LIMIT} for s, n in report.usage.items()
+            ],
+            "notes": report.notes,
+            "unread": [error_json(error) for error in report.unread],
+        }
+    )
+    if report.unread:
+        return FAILED
+    return DIFFERENT if detailed_exitcode and report.findings else DONE

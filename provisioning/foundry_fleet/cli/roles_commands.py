@@ -1,0 +1,86 @@
+"""The arguments of the `roles` commands."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import click
+
+from foundry_fleet.cli import options
+from foundry_fleet.cli.terminal import Terminal
+
+_PATH = click.Path(path_type=Path)
+
+
+def _request(command: options.Command) -> options.Command:
+    shared: list[Callable[[options.Command], options.Command]] = [
+        click.option(
+            "--max-deletes", metavar="N", type=click.IntRange(0), help="Stop if more would be revoked."
+        ),
+        click.option("--only", metavar="PROJECT", multiple=True, help="Touch nothing outside this project."),
+        options.environment,
+        click.argument("file", type=_PATH),
+        options.output,
+    ]
+    for option in shared:
+        command = option(command)
+    return command
+
+
+@click.group("roles")
+def group() -> None:
+    """Roll Foundry Agent Consumer grants over many projects."""
+
+
+@group.command()
+@_request
+@click.option("--out", "save", metavar="PLAN", type=_PATH, help="Save the plan, for `apply --plan`.")
+@click.option("--markdown", is_flag=True, help="Print Markdown, for a pull request.")
+@options.detailed_exitcode
+def plan(out: Terminal, save: Path | None, markdown: bool, detailed_exitcode: bool, **request: Any) -> int:
+    """Show who would get or lose what, and why. Writes nothing."""
+    from foundry_fleet.cli import roles
+
+    return roles.plan(roles.Request(**request), out, save, markdown, detailed_exitcode)
+
+
+@group.command()
+@_request
+@click.option(
+    "--plan", "reviewed", metavar="PLAN", type=_PATH, help="Refuse unless these are still the changes."
+)
+@options.yes
+@options.no_wait
+def apply(out: Terminal, reviewed: Path | None, yes: bool, no_wait: bool, **request: Any) -> int:
+    """Grant what FILE asks for, and revoke what it no longer does."""
+    from foundry_fleet.cli import roles
+
+    consent = options.consent(out, yes, "Make these changes?")
+    return roles.apply(roles.Request(**request), out, consent, reviewed, wait=not no_wait)
+
+
+@group.command()
+@_request
+@options.yes
+def destroy(out: Terminal, yes: bool, **request: Any) -> int:
+    """Revoke every grant that FILE made, and no other."""
+    from foundry_fleet.cli import roles
+
+    consent = options.consent(out, yes, "Revoke all of these?")
+    return roles.apply(roles.Request(**request, destroy=True), out, consent, None, wait=False)
+
+
+@group.command()
+@options.output
+@click.argument("targets", metavar="[FILE | ARM_ID]...", nargs=-1)
+@click.option("--project", "projects", metavar="ARM_ID", multiple=True, help="A project to audit.")
+@click.option(
+    "--subscription", "subscriptions", metavar="ID", multiple=True, help="Audit all of its projects."
+)
+@options.environment
+@options.detailed_exitcode
+def audit(targets: tuple[str, ...], projects: tuple[str, ...], **arguments: Any) -> int:
+    """Find missing, dead, foreign and too wide grants. Writes nothing."""
+    from foundry_fleet.cli import audit
+
+    return audit.audit([*targets, *projects], **arguments)

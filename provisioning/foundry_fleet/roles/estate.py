@@ -1,0 +1,114 @@
+"""Reads many projects. What cannot be read is recorded as such, and stops nothing else."""
+
+from collections.abc import Callable, Collection, Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import TypeVar
+
+from foundry_fleet.azure.arm import Arm, Json
+from foundry_fleet.azure.foundry import Foundry
+from foundry_fleet.errors import FleetError
+from foundry_fleet.failures import AzureFailure, Kind
+from foundry_fleet.ids import ProjectId, last_segment
+from foundry_fleet.resources.agent import LiveAgent, a2a_tools
+from foundry_fleet.resources.connection import read_connections
+from foundry_fleet.resources.endpoint import pinned_versions
+from foundry_fleet.resources.grant import Assignment, read_assignments
+
+R = TypeVar("R")
+
+
+@dataclass(frozen=True)
+class Directory:
+    """A project's agents."""
+
+    endpoint: str
+    principals: dict[str, str | None]
+    calls: dict[str, set[str]]  # the addresses of each agent's A2A tools
+
+    def callee(self, address: str) -> str | None:
+        """The agent of this project that an address leads to."""
+        prefix = f"{self.endpoint}/agents/"
+        return address[len(prefix) :].split("/")[0] if address.lower().startswith(prefix.lower()) else None
+
+
+@dataclass
+class Estate:
+    assignments: list[Assignment] = field(default_factory=list)
+    unlisted: dict[str, FleetError] = field(default_factory=dict)  # subscriptions read project by project
+    unreadable: dict[ProjectId, FleetError] = field(default_factory=dict)  # their grants are unknown
+    directories: dict[ProjectId, Directory | FleetError] = field(default_factory=dict)
+
+    @property
+    def blind_spots(self) -> list[str]:
+        return [
+            f"Subscription {subscription} could not be listed, so only the projects named were read. "
+            f"Grants on any other, such as one dropped from the file, were not seen. {error.message}"
+            for subscription, error in self.unlisted.items()
+        ]
+
+    @property
+    def faults(self) -> list[FleetError]:
+        """Being forbidden to list a subscription is a way of working; any other failure to is not."""
+        errors = self.unlisted.values()
+        return [e for e in errors if not (isinstance(e, AzureFailure) and e.kind is Kind.FORBIDDEN)]
+
+
+def read_estate(
+    arm: Arm, subscriptions: Iterable[str], projects: Collection[ProjectId], with_agents: Iterable[ProjectId]
+) -> Estate:
+    """One paged listing per subscription; a project costs requests of its own only for its agents."""
+    session, estate = arm.session, Estate()
+    listings = {s: session.start(_tried, read_assignments, arm, f"/subscriptions/{s}") for s in subscriptions}
+    add_directories(arm, estate, with_agents)
+    for subscription, future in listings.items():
+        if isinstance(listing := future.result(), FleetError):
+            estate.unlisted[subscription] = listing
+        else:
+            estate.assignments += listing
+    listed = listings.keys() - estate.unlisted.keys()
+    alone = sorted(project for project in projects if project.subscription.lower() not in listed)
+    for project, own in zip(
+        alone, session.each(lambda p: _tried(read_assignments, arm, p.id), alone), strict=True
+    ):
+        if isinstance(own, FleetError):
+            estate.unreadable[project] = own
+        else:
+            estate.assignments += own
+    return estate
+
+
+def add_directories(arm: Arm, estate: Estate, projects: Iterable[ProjectId]) -> None:
+    new = sorted(set(projects) - estate.directories.keys())
+    found = arm.session.each(lambda project: _tried(_read_directory, arm, project), new)
+    estate.directories |= dict(zip(new, found, strict=True))
+
+
+def _tried(read: Callable[..., R], *arguments: object) -> R | FleetError:
+    try:
+        return read(*arguments)
+    except FleetError as error:
+        return error
+
+
+def _read_directory(arm: Arm, project: ProjectId) -> Directory:
+    foundry = Foundry(arm, project, arm.project_endpoint(project))
+    agents = [LiveAgent(body) for body in foundry.agents()]
+    tools = {agent.name: _tools_in_use(foundry, agent) for agent in agents}
+    targets = {}
+    if any(not tool.get("base_url") for held in tools.values() for tool in held):
+        targets = {name: c.properties.get("target", "") for name, c in read_connections(arm, project).items()}
+    calls = {name: {_address(tool, targets) for tool in held} - {""} for name, held in tools.items()}
+    return Directory(foundry.endpoint, {agent.name: agent.principal for agent in agents}, calls)
+
+
+def _tools_in_use(foundry: Foundry, agent: LiveAgent) -> list[Json]:
+    """Those of the latest version, and of an older one that the endpoint is pinned to."""
+    tools = a2a_tools(agent.latest)
+    for pinned in set(pinned_versions(agent.body)) - {agent.version}:
+        tools += a2a_tools(next((v for v in foundry.versions(agent.name) if v["version"] == pinned), {}))
+    return tools
+
+
+def _address(tool: Json, targets: Mapping[str, str]) -> str:
+    connection = last_segment(tool.get("project_connection_id") or "").lower()
+    return str(tool.get("base_url") or targets.get(connection) or "")
