@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import click
 
-from foundry_fleet.cli import options
+from foundry_fleet.cli import options, roles_commands
 from foundry_fleet.cli.terminal import FAILED, Terminal, leave
 
 if TYPE_CHECKING:
@@ -94,6 +95,73 @@ def verify(target: Target, out: Terminal) -> int:
     from foundry_fleet.cli import fleet
 
     return fleet.check(target, out, call=True)
+
+
+@cli.command()
+@options.target
+@click.argument("question", required=False)
+@click.option("--agent", metavar="NAME", help="Ask this agent, not the fleet's top-level caller.")
+def ask(target: Target, out: Terminal, question: str | None, agent: str | None) -> int:
+    """Ask the fleet a question or, with none, hold a conversation."""
+    from foundry_fleet.cli import ask
+
+    return ask.ask(target, out, question, agent)
+
+
+@cli.command("eval")
+@options.target
+@click.argument("file", type=click.Path(path_type=Path))
+@click.option("--agent", "agents", metavar="NAME", multiple=True, help="Score this agent; repeat to compare.")
+@click.option(
+    "--runs", metavar="N", type=click.IntRange(1, 100), default=1, help="Ask each question N times."
+)
+@click.option(
+    "--min-facts", metavar="R", type=click.FloatRange(0, 1), help="Fail below this share with all facts."
+)
+@click.option(
+    "--min-routed", metavar="R", type=click.FloatRange(0, 1), help="Fail below this share routed right."
+)
+def evaluate(**arguments: Any) -> int:
+    """Score the fleet on a file of questions."""
+    from foundry_fleet.cli import evaluate
+
+    return evaluate.evaluate(**arguments)
+
+
+@cli.command()
+@options.output
+@click.argument("folder", metavar="DIR", type=click.Path(path_type=Path))
+def init(out: Terminal, folder: Path) -> int:
+    """Start a fleet of your own: a complete azd project."""
+    from foundry_fleet.cli import init
+
+    return init.init(folder, out)
+
+
+@cli.command()
+@options.output
+@options.definitions
+@click.option("--port", type=click.IntRange(0, 65535), default=0, help="Listen here, not on a free port.")
+@click.option(
+    "--settle",
+    metavar="SECONDS",
+    type=click.FloatRange(0, 900),
+    default=3,
+    show_default=True,
+    help="How long a new connection needs; on Azure, about 300.",
+)
+@click.argument("command", metavar="[-- COMMAND...]", nargs=-1)
+def sandbox(out: Terminal, definitions: Path, port: int, settle: float, command: tuple[str, ...]) -> int:
+    """Run a local stand-in for Azure.
+
+    Prints the settings that point a shell at it, or runs COMMAND with them and then stops.
+    """
+    from foundry_fleet.cli import sandbox
+
+    return sandbox.serve(definitions, port, settle, command, out)
+
+
+cli.add_command(roles_commands.group)
 
 
 def run(arguments: list[str] | None = None) -> int:
