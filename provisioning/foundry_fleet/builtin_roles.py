@@ -1,10 +1,11 @@
 """Built-in Azure roles, by id: their names have changed before."""
 
 CONSUMER = "eed3b665-ab3a-47b6-8f48-c9382fb1dad6"
+FOUNDRY_USER = "53ca6127-db72-4b80-b1b0-d745d6d5456d"
 
 # These manage agents, and so can also call them.
 AGENT_MANAGERS = {
-    "53ca6127-db72-4b80-b1b0-d745d6d5456d": "Foundry User",
+    FOUNDRY_USER: "Foundry User",
     "eadc314b-1a2d-4efa-be10-5d325db5065e": "Foundry Project Manager",
     "c883944f-8b7b-4483-af10-35834be79c4a": "Foundry Owner",
 }

@@ -32,9 +32,9 @@ def connection_name(project: ProjectId, fleet: str, callee: str) -> str:
     return f"{callee[-24:].lstrip('-')}-{digest(f'{project.key}|{fleet}|{callee}', 8)}"
 
 
-def grant_name(scope: str, principal: str) -> str:
+def grant_name(scope: str, principal: str, role: str = CONSUMER) -> str:
     """What Bicep's guid(scope, principal, role) gives."""
-    return str(uuid.uuid5(_ARM_GUID_NAMESPACE, f"{scope}-{principal}-{CONSUMER}"))
+    return str(uuid.uuid5(_ARM_GUID_NAMESPACE, f"{scope}-{principal}-{role}"))
 
 
 @dataclass(frozen=True)

@@ -16,7 +16,7 @@ from foundry_fleet.ids import ProjectId, last_segment, within
 
 R = TypeVar("R")
 
-_READ_AGENTS = "Microsoft.CognitiveServices/accounts/AIServices/agents/read"
+READ_AGENTS = "Microsoft.CognitiveServices/accounts/AIServices/agents/read"
 _RESPONSES_HEADERS = {"Foundry-Features": "A2AAgents=V1Preview"}
 _MERGE_PATCH = {"Content-Type": "application/merge-patch+json"}
 _READ_SECONDS = 120
@@ -35,7 +35,7 @@ class Foundry:
     @cached_property
     def _role_is_coming(self) -> bool:
         """ARM knows of a role minutes before Foundry honours it."""
-        if self.arm.may(self.project.id, _READ_AGENTS, data=True):
+        if self.arm.may(self.project.id, READ_AGENTS, data=True):
             return True
         me = self.arm.session.signin.claims().get("oid")
         return any(

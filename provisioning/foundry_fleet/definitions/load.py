@@ -20,7 +20,7 @@ from foundry_fleet.marks import connection_name
 from foundry_fleet.settings import Settings
 
 _YAML = (".yaml", ".yml")
-_DATE = re.compile(r"\d{4}-\d\d?-\d\d?")
+_NUMBER_OR_DATE = re.compile(r"[\d.-]+")
 _AS_WRITTEN = ("tools", "tool_choice", "text", "temperature")
 
 
@@ -45,8 +45,9 @@ def load_config(folder: Path, settings: Settings) -> FleetFile:
 def _check_models(file: YamlFile, config: FleetFile) -> Iterator[Finding]:
     for index, model in enumerate(config.models):
         place = ("models", index, "version")
-        if place in file.unquoted and _DATE.fullmatch(model.version):
-            yield Finding(place, "Bicep reads an unquoted version as a date.", f'Write "{model.version}".')
+        if place in file.unquoted and _NUMBER_OR_DATE.fullmatch(model.version):
+            message = "Bicep reads an unquoted version as a date or a number."
+            yield Finding(place, message, f'Write "{model.version}".')
         if any(model.name == earlier.name for earlier in config.models[:index]):
             yield Finding(place[:2], f"Model {model.name} is listed twice.", "Keep one.")
 

@@ -130,10 +130,7 @@ class WriteGrant(Step):
             raise FleetError(
                 f"Foundry gave {need.holder} no identity.", "Use a project with agent identities."
             )
-        command = (
-            f"az role assignment create --role {CONSUMER} --assignee-object-id {principal} "
-            f'--assignee-principal-type {need.principal_type} --scope "{need.scope}"'
-        )
+        command = create_command(CONSUMER, principal, need.principal_type, need.scope)
         if self.existing and self.action == "create":
             raise _in_the_way(self.existing, command)
         name = last_segment(self.existing.id) if self.existing else marks.grant_name(need.scope, principal)
@@ -166,6 +163,13 @@ class WriteGrant(Step):
 def _in_the_way(theirs: Assignment, command: str) -> Refused:
     reason = "Someone else's grant of this role has a condition, and Azure allows no second one beside it."
     return Refused(reason, f"{_delete_command(theirs)}\n{command}")
+
+
+def create_command(role: str, principal: str, principal_type: str, scope: str) -> str:
+    return (
+        f"az role assignment create --role {role} --assignee-object-id {principal} "
+        f'--assignee-principal-type {principal_type} --scope "{scope}"'
+    )
 
 
 def _delete_command(assignment: Assignment) -> str:
