@@ -1,0 +1,38 @@
+"""The reads that the hooks share."""
+
+from collections.abc import Callable
+from concurrent.futures import Future
+
+from foundry_fleet.azure.accounts import Group
+from foundry_fleet.azure.arm import Json
+from foundry_fleet.definitions.formats import FleetFile
+from foundry_fleet.failures import AzureFailure
+from foundry_fleet.hooks import parameters
+from foundry_fleet.hooks.holdings import Environment, Holdings
+from foundry_fleet.hooks.shell import ENV_NAME
+
+
+def survey(group: Group, config: FleetFile) -> Holdings | None:
+    """None if the group does not exist. azd's outputs are not used: they may be cleared, or the shell's."""
+    session = group.arm.session
+    environment = Environment(session.settings.get(ENV_NAME), config)
+    resources, accounts = session.start(group.resources), session.start(group.accounts)
+    if (region := group.region()) is None:
+        return None
+    account = environment.account_among(accounts.result(), session.settings.get(parameters.ACCOUNT))
+    if account is None:
+        return Holdings(environment, region, resources.result(), accounts.result())
+    projects = session.start(group.projects, account["name"])
+    deployments = group.arm.deployments(account["id"])
+    return Holdings(
+        environment, region, resources.result(), accounts.result(), account, projects.result(), deployments
+    )
+
+
+def if_readable(read: Future[list[Json]], tell: Callable[[str], None]) -> list[Json]:
+    """For a check that only advises: its read may need a wider role than deploying does."""
+    try:
+        return read.result()
+    except AzureFailure as failure:
+        tell(f"A check was left out. {failure.message}")
+        return []

@@ -1,0 +1,13 @@
+"""azd's preprovision hook. azd installs only requirements.txt, so the engine is found from this file."""
+
+import sys
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[1]
+
+if __name__ == "__main__":
+    sys.path.insert(0, str(ROOT / "provisioning"))
+    from foundry_fleet.hooks.preprovision import preprovision
+    from foundry_fleet.hooks.shell import run
+
+    run(preprovision, ROOT)
