@@ -46,10 +46,10 @@ def sandbox_server():
 def sandbox(sandbox_server, no_real_azure):
     """A fresh sandbox, with this process and its children pointed at it."""
     sandbox_server.reset()
-    crashes = sandbox_server.state.crashes
+    sandbox_server.gateway.crashes.clear()
     yield sandbox_server
     # An assertion in a callback or a script runs on the server's thread; this is where it surfaces.
-    for crash in crashes + sandbox_server.state.crashes:
+    for crash in sandbox_server.gateway.crashes:
         raise crash
 
 

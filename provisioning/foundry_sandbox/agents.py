@@ -147,6 +147,7 @@ def add_version(state: State, project: Resource, name: str, body: Json) -> Agent
             "authorization_schemes": [{"type": "Entra"}],
         }
         project.agents[key] = Agent(name, endpoint, state.new_identity(name))
+        project.agent_history.append(name)
     agent = project.agents[key]
     agent.versions_made += 1
     number, description = str(agent.versions_made), body.get("description") or ""

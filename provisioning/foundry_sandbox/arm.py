@@ -49,7 +49,8 @@ def put(state: State, by: Principal, resource_id: str, body: Json) -> Reply:
     is_new = resource_id.lower() not in state.resources
     resource = resources.store(state, resource_id, body, by)
     created = is_new and resource.kind not in (CONNECTION, ACCOUNT_CONNECTION)
-    return Reply(resources.render(resource), 201 if created else 200)
+    headers = {"etag": resource.body["etag"]} if "etag" in resource.body else {}
+    return Reply(resources.render(resource), 201 if created else 200, headers)
 
 
 def _page(call: Call, items: Sequence[T], render: Callable[[T], Json]) -> Reply:

@@ -49,7 +49,7 @@ def check(state: State, owner: Resource, name: str, body: Json, old: Resource | 
 def shape(body: Json) -> Json:
     """How a connection reads back: never with its credentials."""
     sent = {key: value for key, value in body["properties"].items() if key.lower() != "credentials"}
-    added = {
+    added: Json = {
         "credentials": None,
         "group": "Azure",
         "expiryTime": None,

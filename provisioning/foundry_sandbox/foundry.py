@@ -41,27 +41,32 @@ def _project(call: Call, action: str) -> Resource:
     return project
 
 
-def _page(call: Call, oldest_first: Mapping[str, T], render: Callable[[T], Json]) -> Reply:
+def _page(call: Call, history: list[str], live: Mapping[str, T], render: Callable[[T], Json]) -> Reply:
+    """`history` has deleted ids too, so that a cursor outlives its item."""
     query = call.request.query
     limit = query.get("limit", "20")
     if not limit.isdecimal() or not 1 <= int(limit) <= 100:
         raise foundry_error(400, "invalid_payload", "limit must be between 1 and 100.")
     size = min(int(limit), 2) if call.state.switches.small_pages else int(limit)
-    ids = list(oldest_first) if query.get("order") == "asc" else list(reversed(list(oldest_first)))
+    ids = list(dict.fromkeys(reversed(history)))
+    if query.get("order") == "asc":
+        ids.reverse()
     for cursor in {"after", "before"} & query.keys():
         if query[cursor] not in ids:
             raise foundry_error(400, "invalid_payload", f"{cursor}: {query[cursor]} is not in the list.")
         at = ids.index(query[cursor])
         ids = ids[at + 1 :] if cursor == "after" else ids[:at]
+    ids = [each for each in ids if each in live]
     shown = ids[:size]
     ends = {"first_id": shown[0], "last_id": shown[-1]} if shown else {}
-    data = [render(oldest_first[each]) for each in shown]
+    data = [render(live[each]) for each in shown]
     return Reply({"data": data, **ends, "has_more": len(ids) > size, "object": "list"})
 
 
 def _list_agents(call: Call) -> Reply:
-    by_name = {agent.name: agent for agent in _project(call, "agents/read").agents.values()}
-    return _page(call, by_name, lambda agent: agents.render(call.state, agent))
+    project = _project(call, "agents/read")
+    by_name = {agent.name: agent for agent in project.agents.values()}
+    return _page(call, project.agent_history, by_name, lambda agent: agents.render(call.state, agent))
 
 
 def _get_agent(call: Call) -> Reply:
@@ -93,7 +98,8 @@ def _create_version(call: Call) -> Reply:
 def _list_versions(call: Call) -> Reply:
     agent = agents.find(call.state, _project(call, "agents/read"), call.params["agent"])
     by_id = {f"{agent.name}:{number}": version for number, version in agent.versions.items()}
-    return _page(call, by_id, lambda version: agents.render_version(call.state, agent, version))
+    history = [f"{agent.name}:{number + 1}" for number in range(agent.versions_made)]
+    return _page(call, history, by_id, lambda version: agents.render_version(call.state, agent, version))
 
 
 def _get_version(call: Call) -> Reply:

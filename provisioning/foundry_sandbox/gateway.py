@@ -22,6 +22,8 @@ TOKEN_PATH = "/identity/token"
 ROUTES = [*foundry.ROUTES, *responses.ROUTES, *a2a.ROUTES, *arm.ROUTES]
 # Size and refill per second.
 ARM_BUCKETS = {"reads": (250, 25), "writes": (200, 10), "deletes": (200, 10)}
+# A subscription allows all its callers together as much as this many principals.
+PRINCIPALS = 15
 # Even with no latency set, writes sent together must overlap for their conflict to show.
 MIN_ACCOUNT_HOLD = 0.003
 
@@ -32,6 +34,7 @@ class Gateway:
     def __init__(self, state: State) -> None:
         self.state = state
         self.lock = threading.RLock()
+        self.crashes: list[Exception] = []
         self.identity_header = secrets.token_hex(16)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -75,7 +78,7 @@ class Gateway:
         except ApiError as error:
             reply = error.reply
         except Exception as error:
-            state.crashes.append(error)
+            self.crashes.append(error)
             reply = ApiError(
                 500, "SandboxError", f"The sandbox, or a test's callback, failed: {error!r}"
             ).reply
@@ -103,7 +106,10 @@ class Gateway:
             reply = route.handler(call)
             request.status = reply.status
             if request.is_write and reply.status < 300 and state.after_write:
-                state.after_write(request)
+                try:
+                    state.after_write(request)
+                except ApiError as error:
+                    raise RuntimeError("the after_write callback failed") from error
         return reply
 
 
@@ -141,9 +147,15 @@ def _authenticate(state: State, http: HttpRequest, audience: str) -> identity.Pr
 
 def _throttle(call: Call) -> dict[str, str]:
     kind = {"GET": "reads", "HEAD": "reads", "DELETE": "deletes"}.get(call.request.method, "writes")
-    bucket = (call.principal.id, subscription_of(call.request.path).lower(), kind)
-    left, wait = call.state.spend(bucket, 1, *ARM_BUCKETS[kind])
-    headers = {f"x-ms-ratelimit-remaining-subscription-{kind}": str(int(left))}
+    size, refill = ARM_BUCKETS[kind]
+    shared = (subscription_of(call.request.path).lower(), kind)
+    left, wait = call.state.spend((call.principal.id, *shared), 1, size, refill)
+    all_left, all_wait = call.state.spend(shared, 0 if wait else 1, size * PRINCIPALS, refill * PRINCIPALS)
+    wait = max(wait, all_wait)
+    headers = {
+        f"x-ms-ratelimit-remaining-subscription-{kind}": str(int(left)),
+        f"x-ms-ratelimit-remaining-subscription-global-{kind}": str(int(all_left)),
+    }
     if wait:
         message = (
             f"Number of '{kind}' requests exceeded the limit. Try again after '{math.ceil(wait)}' seconds."

@@ -9,11 +9,12 @@ from foundry_sandbox.answers import Scripted
 from foundry_sandbox.catalogue import Deployment
 from foundry_sandbox.gateway import TOKEN_PATH, Gateway
 from foundry_sandbox.identity import ARM_AUDIENCE, Principal, issue_token
+from foundry_sandbox.seeding import DEPLOYER, SUBSCRIPTION_ID
 from foundry_sandbox.server import Server
 from foundry_sandbox.settings import Switches, Timing
 from foundry_sandbox.state import State
 from foundry_sandbox.wire import ApiError, Call, Fault, Reply, Request, Route
-from foundry_sandbox.world import DEPLOYER, SUBSCRIPTION_ID, World
+from foundry_sandbox.world import World
 
 
 class Sandbox(World):
@@ -48,6 +49,7 @@ class Sandbox(World):
     ) -> None:
         """Forgets everything. Without `project`, only the subscription and an empty group remain."""
         with self.gateway.lock:
+            self.after_write(None)
             for fault in self.state.faults:
                 fault.release()
             self.gateway.state = State(self.url, self._switches, self._timing, DEPLOYER)

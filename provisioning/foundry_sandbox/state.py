@@ -75,6 +75,8 @@ class Resource:
     children: dict[str, dict[str, "Resource"]] = field(default_factory=lambda: defaultdict(dict))
     """By type, then by name, both in lower case."""
     agents: dict[str, Agent] = field(default_factory=dict)
+    agent_history: list[str] = field(default_factory=list)
+    """The name of every agent ever made here, oldest first."""
     called_early: bool = False
     child_deleted: float = 0
 
@@ -124,7 +126,6 @@ class State:
     requests: list[Request] = field(default_factory=list)
     tokens_issued: Counter[str] = field(default_factory=Counter)
     young_calls: int = 0
-    crashes: list[Exception] = field(default_factory=list)
 
     def parent(self, resource: Resource) -> Resource:
         return self.resources[parent_of(resource.id).lower()]

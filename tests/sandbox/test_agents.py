@@ -93,6 +93,14 @@ def test_listings_page_newest_first(sandbox, client):
     assert len(sandbox.requests) == 4
 
 
+def test_a_listing_survives_deleting_as_it_goes(sandbox, client):
+    for number in range(5):
+        sandbox.add_agent(f"agent-{number}")
+    for agent in client.agents.list(limit=2):
+        client.agents.delete(agent.name)
+    assert sandbox.agents() == {}
+
+
 def test_a_recreated_agent_has_a_new_identity(client, create):
     first = create().instance_identity.principal_id
     assert create().instance_identity.principal_id == first
