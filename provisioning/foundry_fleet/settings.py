@@ -20,6 +20,9 @@ _A_DAY = 86_400
 class Settings:
     values: Mapping[str, str]
 
+    def __post_init__(self) -> None:
+        _ = self.connection_settle, self.grant_settle, self.timeout  # a bad one fails before any request
+
     @classmethod
     def load(
         cls, root: Path, project: str | None = None, environment: str | None = None, *, needs_project: bool
