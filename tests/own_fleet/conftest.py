@@ -1,0 +1,5 @@
+import sys
+
+from support.cli import ROOT
+
+sys.path.append(str(ROOT / "examples" / "research"))
