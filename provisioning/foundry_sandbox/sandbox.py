@@ -82,6 +82,7 @@ class Sandbox(World):
             "IDENTITY_HEADER": self.gateway.identity_header,
             "REQUESTS_CA_BUNDLE": str(self.ca_file),
             "SSL_CERT_FILE": str(self.ca_file),
+            "no_proxy": "127.0.0.1,localhost",
         }
 
     def add_principal(
