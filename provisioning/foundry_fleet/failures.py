@@ -25,8 +25,12 @@ class Rule(NamedTuple):
 
 
 _AGAIN = "Run the command again; it carries on from where it stopped."
+_ASK_FOR_A_ROLE = "Ask an administrator for a role that allows this."
 _REPAIR = "Run `foundry-fleet apply` to repair it."
 _RULES = [
+    # These two quote names that the user chose, which could match any rule below.
+    Rule(r"^403 (Linked)?AuthorizationFailed:", Kind.FORBIDDEN, _ASK_FOR_A_ROLE),
+    Rule(r"^404 not_found: Agent ", Kind.ABSENT, "`foundry-fleet apply` creates what is missing."),
     Rule(
         "can only be updated by the workspace that created it",
         Kind.FATAL,
@@ -57,8 +61,10 @@ _RULES = [
         "This 404 usually means that the caller lacks Foundry Agent Consumer on the callee, or got it only "
         "minutes ago. `foundry-fleet verify` names the hop.",
     ),
+    Rule(r"Failed to fetch agent card.*\b(408|429|5\d\d) \(", Kind.GLITCH, _AGAIN),
+    Rule("Failed to fetch agent card", Kind.FATAL, f"The callee does not accept A2A calls. {_REPAIR}"),
     Rule(
-        r"^(?!404).*\bConnection\b.*not found",
+        r"^(404 tool_user_error|(?!404)).*\bConnection\b.*not found",
         Kind.PROPAGATING,
         "A new connection needs about five minutes. `foundry-fleet verify` shows whether it exists.",
     ),
@@ -126,10 +132,12 @@ _RULES = [
         "Try again later. If the limit is the model's, raise FLEET_MODEL_CAPACITY and run `azd up`.",
     ),
     Rule("^(409|412)", Kind.BUSY, f"Something else is changing the account. {_AGAIN}"),
-    Rule("^403", Kind.FORBIDDEN, "Ask an administrator for a role that allows this."),
+    Rule("^403", Kind.FORBIDDEN, _ASK_FOR_A_ROLE),
     Rule("^401", Kind.FATAL, "Sign in again, to the project's tenant (AZURE_TENANT_ID)."),
     Rule("^404", Kind.ABSENT),
-    Rule("^0 .*(SSL|CERTIFICATE)", Kind.FATAL, "Behind a TLS proxy, set REQUESTS_CA_BUNDLE to its CA."),
+    Rule(
+        "^0 .*certificate.verify.failed", Kind.FATAL, "Behind a TLS proxy, set REQUESTS_CA_BUNDLE to its CA."
+    ),
     Rule("^0 ", Kind.GLITCH, "Check the network, any proxy, and FLEET_ARM_ENDPOINT if it is set."),
     Rule(r"^(408|5\d\d)|server_error", Kind.GLITCH, _AGAIN),
     Rule("", Kind.FATAL),
@@ -148,5 +156,6 @@ class AzureFailure(FleetError):
         text = f"{status} {code}: {self.said}"
         rule = next(rule for rule in _RULES if re.search(rule.pattern, text, re.IGNORECASE | re.DOTALL))
         self.kind = rule.kind
+        self.given_up = False
         reference = f" (request id {request_id})" if request_id else ""
         super().__init__(f"Could not {doing}: {text if status else self.said}{reference}", rule.fix)

@@ -38,6 +38,8 @@ class Answer:
 
 
 def read_answer(response: dict[str, Any], doing: str) -> Answer:
+    if "id" not in response:
+        raise AzureFailure(doing, 502, "BadReply", "the reply is not a response")
     items = response.get("output") or []
 
     def of_type(*types: str) -> list[dict[str, Any]]:

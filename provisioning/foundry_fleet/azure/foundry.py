@@ -61,7 +61,11 @@ class Foundry:
 
     def create_version_once(self, name: str, body: Json) -> Json:
         """Not retried: a failed attempt may have landed, so the caller must look before it repeats."""
-        return self._send("POST", f"{_agent(name)}/versions", f"create a version of {name}", body)
+        doing = f"create a version of {name}"
+        version = self._send("POST", f"{_agent(name)}/versions", doing, body)
+        if "version" not in version:
+            raise AzureFailure(doing, 502, "BadReply", "the reply is not a version")
+        return version
 
     def patch_once(self, name: str, body: Json) -> Json:
         """Not retried: the body is merged from a read, which the caller must repeat too."""
@@ -97,8 +101,15 @@ class Foundry:
 
     def _pages(self, path: str, doing: str) -> Iterator[Json]:
         query = {"api-version": "v1", "limit": "100"}
+
+        def read_page() -> Json:
+            page = self._send("GET", path, doing, query=query)
+            if not isinstance(page.get("data"), list) or (page.get("has_more") and not page.get("last_id")):
+                raise AzureFailure(doing, 502, "BadReply", "the reply is not a listing")
+            return page
+
         while True:
-            page = self.retry(lambda: self._send("GET", path, doing, query=query))
+            page = self.retry(read_page)
             yield from page["data"]
             if not page.get("has_more"):
                 return

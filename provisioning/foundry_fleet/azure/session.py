@@ -64,7 +64,7 @@ class Session:
         kinds: list[Kind] = []
 
         def curable(error: BaseException) -> bool:
-            if not isinstance(error, AzureFailure):
+            if not isinstance(error, AzureFailure) or error.given_up:
                 return False
             kinds.append(error.kind)
             if error.kind is Kind.GLITCH:
@@ -76,7 +76,7 @@ class Session:
         def pause(state: tenacity.RetryCallState) -> float:
             error = state.outcome and state.outcome.exception()
             assert isinstance(error, AzureFailure)
-            if state.attempt_number > 1:
+            if state.attempt_number > 1 or error.retry_after > 1:
                 self.progress.begin(key, f"Azure, which said {error.code} {error.said:.120}", deadline)
             return error.retry_after or min(_BACKOFF(state), max(0, deadline - time.time()))
 
@@ -86,6 +86,9 @@ class Session:
             return tenacity.Retrying(
                 self.sleep, stop, pause, tenacity.retry_if_exception(curable), reraise=True
             )(attempt)
+        except AzureFailure as failure:
+            failure.given_up = True  # or a retry around this one would start it all again
+            raise
         finally:
-            if len(kinds) > 1:
+            if kinds:
                 self.progress.end(key)

@@ -15,7 +15,7 @@ from foundry_fleet.cli.terminal import DIFFERENT, DONE, FAILED, NEEDS_ADMIN, Ter
 from foundry_fleet.definitions.fleet import Fleet
 from foundry_fleet.definitions.load import load_config
 from foundry_fleet.engine.handover import access_file
-from foundry_fleet.engine.health import configured_hops, tried_hops
+from foundry_fleet.engine.health import broken_first, configured_hops, tried_hops
 from foundry_fleet.engine.observe import Snapshot, observe
 from foundry_fleet.engine.plan import Plan
 from foundry_fleet.engine.planner import plan_fleet
@@ -28,8 +28,6 @@ from foundry_fleet.resources.steps import Context
 
 # Called with a plan that would write; raises unless it may go ahead.
 Consent = Callable[[Plan], None]
-
-_STATE_COLOURS = {"working": "green", "configured": None, "broken": "red"}
 
 
 def plan(
@@ -136,18 +134,16 @@ def check(target: Target, out: Terminal, *, call: bool) -> int:
         live, about = _observe(arm, fleet, out)
         wiring, planned = Wiring(fleet, live), plan_fleet(fleet, live)
         hops = tried_hops(wiring, planned, _foundry(arm, live)) if call else configured_hops(wiring, planned)
-    width = max(len(hop.name) for hop in hops if hop.kind not in ("grant", "call"))
-    for hop in hops:
-        detail = f"{duration(hop.seconds_left)} left" if hop.state == "settling" else hop.detail
-        line = f"  {hop.state:<10}  {hop.kind:<10}  {hop.name:<{width}}  {detail}"
-        out.say(line.rstrip(), _STATE_COLOURS.get(hop.state, "yellow"))
+    hops = broken_first(hops)
+    views.show_hops(out, hops)
     for note in planned.notes:
         out.say(f"Note: {note}", "yellow")
     states = Counter(hop.state for hop in hops)
     seen = "`working` was seen to work; `configured` was only read." if call else "Nothing was called."
     out.say(f"{', '.join(f'{number} {state}' for state, number in states.items())}. {seen}")
-    for fix in dict.fromkeys(hop.fix for hop in hops if hop.fix):
-        out.say(f"Fix: {fix}")
+    if hops[0].state != "broken":
+        for fix in dict.fromkeys(hop.fix for hop in hops if hop.fix):
+            out.say(f"Fix: {fix}")
     healthy = not states.keys() & {"broken", "settling", "untried"}
     if healthy and not call:
         out.say("Next: foundry-fleet verify")

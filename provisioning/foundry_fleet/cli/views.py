@@ -8,6 +8,7 @@ from difflib import unified_diff
 from typing import Any
 
 from foundry_fleet.cli.terminal import DONE, FAILED, NEEDS_ADMIN, Terminal, duration, error_json
+from foundry_fleet.engine.health import Hop
 from foundry_fleet.engine.plan import Plan
 from foundry_fleet.engine.runner import Outcome, Runner
 from foundry_fleet.errors import count
@@ -17,6 +18,7 @@ from foundry_fleet.resources.steps import Step
 
 SIGNS = {"create": "+", "update": "~", "replace": "-/+", "delete": "-"}
 _COLOURS = {"+": "green", "~": "yellow", "-": "red"}
+_STATE_COLOURS = {"working": "green", "configured": None, "broken": "red"}
 _LONG_TEXT = 100
 
 
@@ -124,6 +126,18 @@ def show_outcomes(out: Terminal, runner: Runner) -> int:
     if runner.interrupted or any(outcome.status == "failed" for outcome in outcomes):
         return FAILED
     return NEEDS_ADMIN if commands else DONE
+
+
+def show_hops(out: Terminal, hops: Sequence[Hop]) -> None:
+    """The first hop, if it is broken, is the one to mend: the others may only follow from it."""
+    if (first := hops[0]).state == "broken":
+        out.say(f"Broken: {first.kind} {first.name}: {first.detail}", "red")
+        out.say(f"  Fix: {first.fix}\n" if first.fix else "")
+    width = max(len(hop.name) for hop in hops if hop.kind not in ("grant", "call"))
+    for hop in hops:
+        detail = f"{duration(hop.seconds_left)} left" if hop.state == "settling" else hop.detail
+        line = f"  {hop.state:<10}  {hop.kind:<10}  {hop.name:<{width}}  {detail}"
+        out.say(line.rstrip(), _STATE_COLOURS.get(hop.state, "yellow"))
 
 
 def tally(outcomes: Sequence[Outcome]) -> str:

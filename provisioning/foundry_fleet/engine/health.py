@@ -1,5 +1,7 @@
 """Each hop of each call, as configured (`status`) and as seen working (`verify`)."""
 
+import re
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -9,22 +11,18 @@ from foundry_fleet.engine.proof import Ask, questions
 from foundry_fleet.engine.runner import Outcome, Runner
 from foundry_fleet.engine.wiring import Wiring
 from foundry_fleet.errors import FleetError
-from foundry_fleet.resources.steps import Context, Step, key_of
+from foundry_fleet.resources.compare import Diff
+from foundry_fleet.resources.connection import connection_clock
+from foundry_fleet.resources.steps import Clock, Context, Step, key_of
 
 State = Literal["working", "configured", "settling", "drifted", "unwanted", "untried", "broken"]
 
 _APPLY = "Run `foundry-fleet apply`."
 _WAIT = "`foundry-fleet apply` waits for what is settling, then proves it."
-_HARMLESS = (
-    "description",
-    "instructions",
-    "reasoning",
-    "temperature",
-    "text",
-    "definition",
-    "agent_card",
-    "metadata",
+_HARMLESS = re.compile(  # fields that can differ while calls still work
+    r"description|instructions|reasoning|temperature|text|definition|agent_card\.|metadata\.(?!AgentCardPath)"
 )
+_CHAIN = ("model", "agent", "endpoint", "card", "connection", "grant", "call")
 _MISSING = {
     "agent": "does not exist",
     "endpoint": "has no agent yet",
@@ -69,9 +67,21 @@ def _hop(resource: Resource, step: Step | None, seconds_left: float) -> Hop:
         return hop
     if step.action == "create":
         return replace(hop, state="broken", detail=_MISSING[hop.kind], fix=_APPLY)
-    harmless = all(diff.field.startswith(_HARMLESS) and diff.before is not None for diff in step.diffs)
-    fields = ", ".join(f"{d.field} is off" if d.before == "off" else f"{d.field} differs" for d in step.diffs)
-    return replace(hop, state="drifted" if harmless else "broken", detail=fields, fix=_APPLY)
+    state: State = "drifted" if all(_HARMLESS.match(diff.field) for diff in step.diffs) else "broken"
+    return replace(hop, state=state, detail=", ".join(map(_what_is_wrong, step.diffs)), fix=_APPLY)
+
+
+def _what_is_wrong(diff: Diff) -> str:
+    if diff.field == "version_selector":
+        return f"is pinned to version {diff.before}"
+    if diff.before is None or diff.after is None:
+        return f"{diff.field} {'is missing' if diff.before is None else 'should not be set'}"
+    return f"{diff.field} {'is off' if diff.before == 'off' else 'differs'}"
+
+
+def broken_first(hops: Iterable[Hop]) -> list[Hop]:
+    """A cause comes before what it breaks further along the chain."""
+    return sorted(hops, key=lambda hop: _CHAIN.index(hop.kind) if hop.state == "broken" else len(_CHAIN))
 
 
 def tried_hops(wiring: Wiring, plan: Plan, foundry: Foundry) -> list[Hop]:
@@ -81,7 +91,9 @@ def tried_hops(wiring: Wiring, plan: Plan, foundry: Foundry) -> list[Hop]:
     called = set(wiring.fleet.callees)
     askable = [agent for agent in present if agent.calls or agent.name not in called]
     asks = [ask for agent in askable for ask in questions(wiring, agent.name, agent.calls)]
-    context = Context(foundry.arm, foundry, plan.clocks)
+    leftovers = _leftover_clocks(wiring, plan)
+    asks = [replace(ask, settled=ask.settled.union(leftovers)) for ask in asks]
+    context = Context(foundry.arm, foundry, plan.clocks | leftovers)
     runner = Runner(context, wait=False, independent=True)
     runner.run(asks)
     # A model may skip a tool, so each callee that was not heard from gets a question of its own.
@@ -92,6 +104,22 @@ def tried_hops(wiring: Wiring, plan: Plan, foundry: Foundry) -> list[Hop]:
         raise KeyboardInterrupt
     calls = {hop.name: hop for outcome in runner.outcomes for hop in _call_hops(outcome, context)}
     return [*configured_hops(wiring, plan), *(card.result() for card in cards), *calls.values()]
+
+
+def _leftover_clocks(wiring: Wiring, plan: Plan) -> dict[str, Clock]:
+    """An agent may still call through a connection that its file no longer asks for."""
+    live = wiring.live
+    used = {
+        name
+        for agent in live.agents.values()
+        if agent.owner == wiring.fleet.name
+        for name in agent.connections
+    }
+    return {
+        key: connection_clock(connection.name, connection.ready_at)
+        for name, connection in live.connections.items()
+        if name in used and (key := key_of("connection", connection.name)) not in plan.clocks
+    }
 
 
 def _call_hops(outcome: Outcome, context: Context) -> list[Hop]:

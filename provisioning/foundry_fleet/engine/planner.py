@@ -21,7 +21,7 @@ from foundry_fleet.resources.connection import (
     connection_properties,
 )
 from foundry_fleet.resources.endpoint import UpdateEndpoint, endpoint_changes, pinned_versions
-from foundry_fleet.resources.grant import Assignment, Assignments, DeleteGrant, plan_grants
+from foundry_fleet.resources.grant import Assignment, Assignments, DeleteGrant, WriteGrant, plan_grants
 from foundry_fleet.resources.steps import key_of
 
 
@@ -53,14 +53,20 @@ class _Planner:
     def connection(self, callee: str) -> None:
         name, project = self.wiring.connection(callee), self.live.project
         properties = connection_properties(project, self.live.endpoint, self.fleet.name, callee)
-        step = WriteConnection(action="create", name=name, note=f"to {callee}", properties=properties)
+        step = WriteConnection(
+            action="create",
+            name=name,
+            note=f"to {callee}",
+            properties=properties,
+            fleet=self.fleet.name,
+            adopt=name in self.adopt,
+        )
         self.plan.resources[step.key] = Resource(step.kind, name, step.note)
         if live := self.live.connections.get(name.lower()):
             if (owner := live.owner(project)) != self.fleet.name and name not in self.adopt:
                 raise name_clash("a connection", name, owner)
             self.plan.clocks[step.key] = connection_clock(name, live.ready_at)
-            diffs = tuple(connection_diffs(properties, live))
-            step = replace(step, action="update", diffs=diffs, live_metadata=live.metadata)
+            step = replace(step, action="update", diffs=tuple(connection_diffs(properties, live)))
         if not live or step.diffs:
             self.plan.steps.append(step)
 
@@ -79,6 +85,8 @@ class _Planner:
         self.plan.resources[step.key] = Resource(
             "agent", agent.name, f"version {live.version}" if live else ""
         )
+        for key, borrowed in self.wiring.borrowed(agent).items():
+            self.plan.clocks[key] = connection_clock(borrowed.name, borrowed.ready_at)
         step = self._over(step, agent, live) if live else step
         if step.action != "update":
             self._created.add(agent.name)
@@ -88,7 +96,7 @@ class _Planner:
         self._endpoint(agent, live.body if live and step.action == "update" else {})
 
     def _live_agent(self, name: str) -> LiveAgent | None:
-        if (spelt := self._spellings.get(name.lower(), name)) != name:
+        if name not in self.live.agents and (spelt := self._spellings.get(name.lower())):
             message = f"The project has an agent {spelt}, which Foundry may not tell apart from {name}."
             raise FleetError(message, f"Spell it {spelt}, or use another name.")
         live = self.live.agents.get(name)
@@ -111,12 +119,8 @@ class _Planner:
                 diffs=(Diff("instance_identity", None, "(known after apply)"), *diffs),
                 settled=step.after,
             )
-        new = [
-            callee for callee in agent.calls if self.wiring.connection(callee).lower() not in live.connections
-        ]
-        return replace(
-            step, action="update", diffs=tuple(diffs), settled=self.wiring.to_call(agent.name, new)
-        )
+        settled = self.wiring.to_use_tools(agent, self.wiring.new_calls(agent))
+        return replace(step, action="update", diffs=tuple(diffs), settled=settled)
 
     def _endpoint(self, agent: Agent, live: dict[str, object]) -> None:
         diffs, _ = endpoint_changes(live, agent.a2a, agent.card)
@@ -132,7 +136,7 @@ class _Planner:
             step.kind, agent.name, "a2a, responses" if agent.a2a else "responses"
         )
         if pinned := pinned_versions(live):  # unpinning is when a caller takes up its new tools
-            step = replace(step, settled=self.wiring.to_call(agent.name, agent.calls))
+            step = replace(step, settled=self.wiring.to_use_tools(agent, agent.calls))
         if pinned or not live:
             step = replace(step, after=frozenset({key_of("agent", agent.name)}))
         if diffs:
@@ -147,8 +151,12 @@ class _Planner:
         needs = self.wiring.needs
         grants = plan_grants(needs, Assignments(self.live.assignments), ours)
         self.plan.clocks |= grants.clocks
+        replaced = {self.live.project.agent_scope(step.name).lower() for step in self.plan.deleted_agents}
         for need in needs:
             held = grants.met_by.get(need.key)
+            if held and held.scope.lower() in replaced:
+                note = "it may go with the old agent"
+                grants.writes.append(WriteGrant(action="create", name=need.name, note=note, need=need))
             detail = (
                 f"met by someone else's grant on {describe_scope(held.scope)}"
                 if held and not ours(held)

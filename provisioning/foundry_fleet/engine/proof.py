@@ -88,7 +88,10 @@ def plan_proofs(wiring: Wiring, plan: Plan, losing_a_grant: Collection[str], alw
     called, always = set(fleet.callees), set(fleet.entry_points if always_ask else ())
     proofs: list[Step] = []
     for name, agent in fleet.agents.items():
-        paths = [c for c in agent.calls if name in losing_a_grant or changed & wiring.to_call(name, [c])]
+        new = agent.calls if name in losing_a_grant else wiring.new_calls(agent)
+        paths = [
+            callee for callee in agent.calls if callee in new or changed & wiring.to_call(name, [callee])
+        ]
         if paths:
             proofs += questions(wiring, name, paths)
         elif name in always or (changed & agent_keys(name) and name not in called):

@@ -29,6 +29,7 @@ def plan_removals(wiring: Wiring, plan: Plan, grants: list[DeleteGrant]) -> None
             rest += [CloseA2A(name=agent.name)] if "a2a" in protocols(agent.body) and not wanted.a2a else []
             rest += _old_versions(fleet, agent, one_more=write is not None)
     in_use = {wiring.connection(callee).lower() for callee in fleet.callees}
+    in_use |= {one.name.lower() for agent in fleet.agents.values() for one in wiring.borrowed(agent).values()}
     connections: list[Step] = [
         DeleteConnection(name=connection.name)
         for name, connection in live.connections.items()
@@ -67,7 +68,8 @@ def _spare_versions(fleet: Fleet, agent: LiveAgent, one_more: bool) -> list[str]
 def _old_versions(fleet: Fleet, agent: LiveAgent, one_more: bool) -> list[Step]:
     numbers = tuple(_spare_versions(fleet, agent, one_more))
     note = f"the oldest {len(numbers)}, for keep_versions"
-    return [DeleteVersions(name=agent.name, note=note, agent=agent.name, numbers=numbers)] if numbers else []
+    step = DeleteVersions(name=agent.name, note=note, agent=agent.name, numbers=numbers, owner=fleet.name)
+    return [step] if numbers else []
 
 
 def make_room(fleet: Fleet, agent: LiveAgent) -> list[Step]:
@@ -75,10 +77,10 @@ def make_room(fleet: Fleet, agent: LiveAgent) -> list[Step]:
     if len(agent.versions) < MAX_VERSIONS:
         return []
     serving = {agent.version, *pinned_versions(agent.body)}
-    oldest = [number for number in _spare_versions(fleet, agent, one_more=False) if number not in serving][
-        -1:
-    ]
-    note = "to make room"
+    spare = [number for number in _spare_versions(fleet, agent, one_more=False) if number not in serving]
+    if not spare:
+        return []
+    name, oldest = f"{agent.name}:{spare[-1]}", (spare[-1],)
     return [
-        DeleteVersions(name=f"{agent.name}:{n}", note=note, agent=agent.name, numbers=(n,)) for n in oldest
+        DeleteVersions(name=name, note="to make room", agent=agent.name, numbers=oldest, owner=agent.owner)
     ]

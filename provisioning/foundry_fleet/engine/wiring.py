@@ -6,7 +6,8 @@ from foundry_fleet import marks
 from foundry_fleet.azure.arm import Json
 from foundry_fleet.definitions.fleet import Agent, Fleet
 from foundry_fleet.engine.observe import Snapshot
-from foundry_fleet.resources.connection import a2a_tool, with_connection_ids
+from foundry_fleet.resources.agent import a2a_connections
+from foundry_fleet.resources.connection import LiveConnection, a2a_tool, with_connection_ids
 from foundry_fleet.resources.grant import Need
 from foundry_fleet.resources.steps import key_of
 
@@ -22,7 +23,7 @@ class Wiring:
         self.owner = marks.Owner("fleet", fleet.name)
         self._to_answer: dict[str, frozenset[str]] = {}
         for agent in fleet.agents.values():
-            self._to_answer[agent.name] = agent_keys(agent.name) | self.to_call(agent.name, agent.calls)
+            self._to_answer[agent.name] = agent_keys(agent.name) | self.to_use_tools(agent, agent.calls)
 
     def connection(self, callee: str) -> str:
         return marks.connection_name(self.live.project, self.fleet.name, callee)
@@ -53,6 +54,19 @@ class Wiring:
         tools = [a2a_tool(live.project, live.endpoint, self.fleet.name, callee) for callee in agent.calls]
         tools += with_connection_ids(agent.definition.get("tools", []), live.connections)
         return agent.definition | ({"tools": tools} if tools else {})
+
+    def new_calls(self, agent: Agent) -> list[str]:
+        """The calls that the agent's latest version does not make yet."""
+        made = live.connections if (live := self.live.agents.get(agent.name)) else set()
+        return [callee for callee in agent.calls if self.connection(callee).lower() not in made]
+
+    def borrowed(self, agent: Agent) -> dict[str, LiveConnection]:
+        """By key, the existing connections that A2A tools under `tools:` name."""
+        names = a2a_connections(agent.definition) & self.live.connections.keys()
+        return {key_of("connection", one.name): one for one in map(self.live.connections.__getitem__, names)}
+
+    def to_use_tools(self, agent: Agent, callees: Iterable[str]) -> frozenset[str]:
+        return self.to_call(agent.name, callees).union(self.borrowed(agent))
 
     def to_call(self, caller: str, callees: Iterable[str]) -> frozenset[str]:
         """The keys of all that must be in place for these calls to work, however deep they go."""

@@ -11,6 +11,7 @@ from foundry_fleet.azure.foundry import Foundry
 from foundry_fleet.errors import FleetError
 from foundry_fleet.ids import last_segment
 from foundry_fleet.resources.compare import Diff, differences
+from foundry_fleet.resources.endpoint import pinned_versions
 from foundry_fleet.resources.steps import Action, Context, Step
 
 MAX_VERSIONS = 1000
@@ -53,14 +54,20 @@ class LiveAgent:
 
     @property
     def connections(self) -> set[str]:
-        return {
-            last_segment(tool.get("project_connection_id") or "").lower() for tool in a2a_tools(self.latest)
-        }
+        return a2a_connections(self.definition)
 
 
 def a2a_tools(version: Json) -> list[Json]:
     tools = (version.get("definition") or {}).get("tools") or []
     return [tool for tool in tools if tool.get("type") in ("a2a", "a2a_preview")]
+
+
+def a2a_connections(definition: Json) -> set[str]:
+    return set(map(_connection_of, a2a_tools({"definition": definition})))
+
+
+def _connection_of(tool: Json) -> str:
+    return last_segment(tool.get("project_connection_id") or "").lower()
 
 
 def principal_of(agent_or_version: Json) -> str | None:
@@ -88,15 +95,21 @@ def version_diffs(description: str, definition: Json, live: Json) -> list[Diff]:
     """What is live decides. The stamp on a version only tells the service's doing from a person's:
     if we sent exactly this, what the service added or does not echo is no drift."""
     want, have = _comparable(definition), _comparable(live.get("definition") or {})
-    number, _, sent = (live.get("metadata") or {}).get(marks.SENT, "").partition(":")
-    stamped = number == live.get("version")
-    if stamped and sent == _digest(definition):
-        diffs = [d for d in differences(want, have) if d.before is not None or d.field not in _MAY_NOT_ECHO]
+    sent = _sent_digest(live)
+    if sent == _digest(definition):
+        found = differences(want, have, lambda key, _: key in have["tools"])  # no tool is a default
+        diffs = [diff for diff in found if diff.before is not None or diff.field not in _MAY_NOT_ECHO]
     else:
         diffs = list(differences(want, have, _is_not_a_default))
-        if stamped and not diffs:
+        if sent and not diffs:
             diffs = [Diff("definition", "as last sent", "as now written")]
     return [*differences(description, live.get("description") or "", path="description"), *diffs]
+
+
+def _sent_digest(version: Json) -> str | None:
+    """A portal edit copies the stamp, so it holds only for the version number in it."""
+    number, _, digest = (version.get("metadata") or {}).get(marks.SENT, "").partition(":")
+    return str(digest) if number == version.get("version") else None
 
 
 def _is_not_a_default(key: str, value: Any) -> bool:
@@ -107,8 +120,7 @@ def _comparable(definition: Json) -> Json:
     """The managed fields, with tools under a name instead of a position."""
     tools: Json = {}
     for tool in definition.get("tools") or []:
-        connection = last_segment(tool.get("project_connection_id") or "").lower()
-        label = tool.get("name") or tool.get("server_label") or connection or tool.get("type")
+        label = tool.get("name") or tool.get("server_label") or _connection_of(tool) or tool.get("type")
         tools[label if label not in tools else f"{label}#{len(tools)}"] = _lower_ids(tool)
     return {key: definition[key] for key in _MANAGED if key in definition} | {"tools": tools}
 
@@ -162,10 +174,21 @@ class WriteAgent(Step):
             return live.latest | {"instance_identity": {"principal_id": live.principal}}
         latest = live.latest if live else {}
         version = self._create(foundry, self.definition, latest)
-        if version["version"] == latest.get("version"):
-            # The service took a change of mark or description alone for no change; go round it.
-            detour = self.definition | {"instructions": self.definition["instructions"] + "\n"}
-            version = self._create(foundry, self.definition, self._create(foundry, detour, latest))
+        # The service may take a new mark or description alone for no change, or give the version another
+        # number than the stamp foresaw. Either would show as drift for ever, so go by way of another text.
+        ignored = version["version"] == latest.get("version")
+        if ignored or (
+            not _sent_digest(version) and version_diffs(self.description, self.definition, version)
+        ):
+            other = self.definition | {"instructions": self.definition["instructions"] + "\n"}
+            detour = self._create(foundry, other, version)
+            written = self._create(foundry, self.definition, detour)
+            for spare in {version["version"], detour["version"]} - {
+                latest.get("version"),
+                written["version"],
+            }:
+                foundry.delete_version(self.name, spare)
+            return written
         return version
 
     def _create(self, foundry: Foundry, definition: Json, latest: Json) -> Json:
@@ -189,14 +212,15 @@ class DeleteAgent(Step):
     fleet: str
     seen_at: float
 
-    def run(self, context: Context) -> None:
+    def run(self, context: Context) -> str | None:
         foundry = context.foundry
         # After a prompt or a wait, the name may have become someone else's.
         if time.time() - self.seen_at > _FRESH_SECONDS:
             body = foundry.agent(self.name)
             if not body or read_owner(foundry, LiveAgent(body)) != self.fleet:
-                return
+                return "ours had already gone"
         foundry.delete_agent(self.name)
+        return None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -206,8 +230,12 @@ class DeleteVersions(Step):
 
     agent: str
     numbers: tuple[str, ...]
+    owner: str | None  # none yet, while an agent is being adopted
 
     def run(self, context: Context) -> None:
-        context.arm.session.each(
-            lambda number: context.foundry.delete_version(self.agent, number), self.numbers
-        )
+        foundry = context.foundry
+        # After a prompt or a wait, these numbers may be someone else's, or all that the agent has.
+        agent = LiveAgent(foundry.agent(self.agent) or {})
+        if agent.body and read_owner(foundry, agent) == self.owner:
+            spare = set(self.numbers) - {agent.version, *pinned_versions(agent.body)}
+            context.arm.session.each(lambda number: foundry.delete_version(self.agent, number), spare)

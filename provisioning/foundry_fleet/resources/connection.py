@@ -1,17 +1,19 @@
 """RemoteA2A connections, which sign in with the calling agent's own identity, and the tools that use them."""
 
 import time
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 from foundry_fleet import marks
 from foundry_fleet.azure.arm import CONNECTIONS_API, Arm, Json
 from foundry_fleet.errors import FleetError, suggest
 from foundry_fleet.ids import ProjectId, last_segment, within
+from foundry_fleet.resources.agent import name_clash
 from foundry_fleet.resources.compare import Diff, differences
 from foundry_fleet.resources.steps import Action, Clock, Context, Step
 
 _CARD_PATH = "AgentCardPath"  # any value breaks calls to a Foundry agent
+_CARRIED_OVER = ("isSharedToAll", "sharedUserList", "expiryTime")  # a PUT resets what it leaves out
 _USERS_OWN = ("spec", "parameters", "schema", "output_schema", "headers")  # free-form parts of a tool
 
 
@@ -38,12 +40,14 @@ class LiveConnection:
 
 def read_connections(arm: Arm, project: ProjectId) -> dict[str, LiveConnection]:
     """By name, in lower case."""
-    connections = []
-    for body in arm.connections(project):
-        written = arm.local_time((body.get("systemData") or {}).get("lastModifiedAt"))
-        ready_at = written + arm.session.settings.connection_settle
-        connections.append(LiveConnection(body["id"], body.get("properties") or {}, ready_at))
+    connections = (_live(arm, body) for body in arm.connections(project))
     return {connection.name.lower(): connection for connection in connections}
+
+
+def _live(arm: Arm, body: Json) -> LiveConnection:
+    written = arm.local_time((body.get("systemData") or {}).get("lastModifiedAt"))
+    ready_at = written + arm.session.settings.connection_settle
+    return LiveConnection(body["id"], body.get("properties") or {}, ready_at)
 
 
 def connection_id(project: ProjectId, name: str) -> str:
@@ -102,20 +106,28 @@ class WriteConnection(Step):
     lane = "connections"
 
     properties: Json
-    live_metadata: dict[str, str] = field(default_factory=dict)
+    fleet: str
+    adopt: bool = False
 
     def run(self, context: Context) -> None:
-        theirs = {key: value for key, value in self.live_metadata.items() if key != _CARD_PATH}
-        properties: Json = self.properties | {
-            "credentials": {},
-            "metadata": theirs | self.properties["metadata"],
-        }
-        path = connection_id(context.foundry.project, self.name)
-        context.arm.request(
-            "PUT", path, CONNECTIONS_API, f"write connection {self.name}", {"properties": properties}
-        )
-        ready_at = time.time() + context.arm.session.settings.connection_settle
+        """Looks first: to write what another run has just written would start its five minutes again."""
+        arm, project = context.arm, context.foundry.project
+        path = connection_id(project, self.name)
+        body = arm.find(path, CONNECTIONS_API, f"read connection {self.name}")
+        live = _live(arm, body) if body else LiveConnection(path, {})
+        if body and (owner := live.owner(project)) != self.fleet and not self.adopt:
+            raise name_clash("a connection", self.name, owner)
+        ready_at = live.ready_at
+        if connection_diffs(self.properties, live):
+            arm.request("PUT", path, CONNECTIONS_API, f"write connection {self.name}", self._over(live))
+            ready_at = time.time() + arm.session.settings.connection_settle
         context.clocks[self.key] = connection_clock(self.name, ready_at)
+
+    def _over(self, live: LiveConnection) -> Json:
+        kept = {key: live.properties[key] for key in _CARRIED_OVER if live.properties.get(key)}
+        theirs = {key: value for key, value in live.metadata.items() if key != _CARD_PATH}
+        metadata = theirs | self.properties["metadata"]
+        return {"properties": kept | self.properties | {"credentials": {}, "metadata": metadata}}
 
 
 @dataclass(frozen=True, kw_only=True)
