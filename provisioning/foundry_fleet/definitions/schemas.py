@@ -1,0 +1,35 @@
+"""JSON Schemas of the file formats, for editors. `python -m foundry_fleet.definitions.schemas` writes
+them to schemas/."""
+
+import json
+from pathlib import Path
+
+from pydantic import BaseModel
+from pydantic.json_schema import GenerateJsonSchema
+
+from foundry_fleet.definitions.access import AccessFile
+from foundry_fleet.definitions.formats import AgentFile, FleetFile
+
+FORMATS: dict[str, type[BaseModel]] = {"fleet": FleetFile, "agent": AgentFile, "access": AccessFile}
+
+
+class _WithoutTitles(GenerateJsonSchema):
+    """A title would only repeat its key."""
+
+    def field_title_should_be_set(self, schema: object) -> bool:
+        return False
+
+
+def schema_files() -> dict[Path, bytes]:
+    files = {}
+    for name, shape in FORMATS.items():
+        schema = {"$schema": _WithoutTitles.schema_dialect}
+        schema |= shape.model_json_schema(schema_generator=_WithoutTitles)
+        files[Path("schemas", f"{name}.schema.json")] = f"{json.dumps(schema, indent=2)}\n".encode()
+    return files
+
+
+if __name__ == "__main__":
+    for path, content in schema_files().items():
+        path.parent.mkdir(exist_ok=True)
+        path.write_bytes(content)

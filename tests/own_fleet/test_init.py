@@ -1,0 +1,201 @@
+"""`init`: the project that it writes, from each kind of install, and what it refuses to touch."""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+import tarfile
+from pathlib import Path
+
+import pytest
+import yaml
+
+from foundry_sandbox import Deployment
+from support.cli import ROOT, cli, finish, start
+
+ENGINE = Path("provisioning", "foundry_fleet")
+AGENTS = {"shop-supervisor", "shop-shipping", "shop-returns"}
+
+
+def contents(folder):
+    files = (path for path in folder.rglob("*") if path.is_file() and "__pycache__" not in path.parts)
+    return {path.relative_to(folder).as_posix(): path.read_bytes() for path in files}
+
+
+def run(*command, **options):
+    options = {"stdin": subprocess.DEVNULL, "capture_output": True, "text": True, "timeout": 120} | options
+    done = subprocess.run([*map(str, command)], **options)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+@pytest.fixture
+def shop(tmp_path):
+    cli("init", tmp_path / "new folder" / "Shop")
+    return tmp_path / "new folder" / "Shop"
+
+
+def test_it_validates_applies_and_comes_down_unchanged(sandbox, shop, monkeypatch):
+    monkeypatch.chdir(shop)
+    written, empty = contents(shop), sandbox.snapshot()
+    assert cli("validate", "--json").json["problems"] == []
+    assert cli("apply", "--yes", "--json").json["answered"] == ["shop-supervisor"]
+    assert set(sandbox.agents()) == AGENTS
+    cli("plan", "--detailed-exitcode")
+    cli("destroy", "--yes")
+    assert (sandbox.snapshot(), contents(shop)) == (empty, written)
+
+
+def test_the_infrastructure_and_hooks_are_the_repositorys(shop):
+    assert contents(shop / "infra") == contents(ROOT / "infra")
+    ours, theirs = (yaml.safe_load((root / "azure.yaml").read_text()) for root in (ROOT, shop))
+    assert theirs == ours | {"name": "shop"}
+    scripts = {hook["run"] for hook in ours["hooks"].values()} | {"scripts/requirements.txt"}
+    written = contents(shop)
+    assert {name: text for name, text in written.items() if name.startswith("scripts/")} == {
+        name: (ROOT / name).read_bytes() for name in scripts
+    }
+    assert not re.search(r"(?im)^foundry.fleet", written["scripts/requirements.txt"].decode())
+    assert {"README.md", ".gitignore", "provisioning/foundry_fleet/LICENSE"} <= written.keys()
+    assert not list(shop.rglob("__pycache__"))
+
+
+def test_the_hooks_run_on_the_projects_own_copy(sandbox, shop, tmp_path):
+    stranger = tmp_path / "packages" / "foundry_fleet"  # hides the installed engine
+    stranger.mkdir(parents=True)
+    (stranger / "__init__.py").write_text("raise SystemExit('the wrong foundry_fleet')")
+    azd = tmp_path / "azd"  # predown reads --force from a parent of this name
+    azd.write_text("import subprocess, sys\nsys.exit(subprocess.call([sys.executable, 'predown.py']))")
+    group = sandbox.add_group("rg-dev")
+    tags = {"azd-env-name": "dev", "fleet": "shop"}
+    (model,) = yaml.safe_load((shop / "agent_definitions" / "fleet.yaml").read_text())["models"]
+    project = sandbox.add_project(
+        "fleet", account="shop-1", group="rg-dev", tags=tags, deployments=[Deployment(**model)]
+    )
+    provisioned = {
+        "PYTHONPATH": str(stranger.parent),
+        "AZURE_ENV_NAME": "dev",
+        "AZURE_SUBSCRIPTION_ID": sandbox.subscription,
+        "AZURE_RESOURCE_GROUP": "rg-dev",
+        "FOUNDRY_PROJECT_ID": project,
+        "FLEET_MONITORING": "false",
+        "FLEET_ASSIGN_ROLES": "false",
+        "FLEET_INFRA_ACCOUNT": "shop-1",
+        "FLEET_INFRA_DEPLOYER_ROLE": "false",
+        "FLEET_INFRA_PROJECT_ROLE": "false",
+    }
+    as_azd = {"cwd": shop / "scripts", "env": os.environ | provisioned}
+
+    assert "ready to provision" in run(sys.executable, "preprovision.py", **as_azd)
+    assert "shop-supervisor answered" in run(sys.executable, "postprovision.py", **as_azd)
+    assert set(sandbox.agents(project)) == AGENTS
+    run(sys.executable, azd, "down", "--force", **as_azd)
+    assert not (sandbox.agents(project) or sandbox.connections(project) or sandbox.grants(group))
+
+
+@pytest.fixture
+def clone(tmp_path):
+    """What a build needs. Its Bicep is marked, to tell it from that of the installed engine."""
+    clone = tmp_path / "clone"
+    for name in ("provisioning", "infra", "scripts"):
+        shutil.copytree(ROOT / name, clone / name, ignore=shutil.ignore_patterns("__pycache__", "*_env"))
+    for name in ("pyproject.toml", "azure.yaml", "README.md", "LICENSE", ".gitignore", ".gitattributes"):
+        shutil.copy(ROOT / name, clone)
+    (clone / "infra" / "marked.bicep").write_bytes(b"// the clone\n")
+    return clone
+
+
+def wheel(clone):
+    """Built from the sdist, as a release is."""
+    litter = [".venv/a", "venv/a", "scripts/scripts_env/a", ".mypy_cache/a", ".azure/dev/a", "__pycache__/a"]
+    for name in litter:
+        (clone / name).parent.mkdir(parents=True)
+        (clone / name).touch()
+    run(sys.executable, "-m", "hatchling", "build", "-t", "sdist", cwd=clone)
+    with tarfile.open(next(clone.glob("dist/*.tar.gz"))) as sdist:
+        assert not [name for name in sdist.getnames() if name.endswith("/a")]
+        sdist.extractall(clone / "unpacked", filter="data")
+    (unpacked,) = (clone / "unpacked").iterdir()
+    run(sys.executable, "-m", "hatchling", "build", "-t", "wheel", cwd=unpacked)
+    return next(unpacked.glob("dist/*.whl"))
+
+
+def git_url(clone):
+    alone = os.environ | {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
+    for command in (["init"], ["add", "."], ["-c", "user.name=test", "-c", "user.email=", "commit", "-m."]):
+        run("git", *command, cwd=clone, env=alone)
+    return f"git+{clone.as_uri()}"
+
+
+@pytest.mark.parametrize("source", [wheel, git_url])
+def test_an_installed_package_writes_the_same_project(source, clone, shop, tmp_path):
+    offline = ["--no-deps", "--no-build-isolation", "--no-index", "--no-cache-dir", "--no-compile"]
+    run(sys.executable, "-m", "pip", "install", *offline, "--target", tmp_path / "site", source(clone))
+    clone.rename(tmp_path / "out of reach")
+    installed = os.environ | {"PYTHONPATH": str(tmp_path / "site")}
+    assert finish(start("init", "shop", cwd=tmp_path, env=installed)).code == 0
+    assert contents(tmp_path / "shop") == contents(shop) | {"infra/marked.bicep": b"// the clone\n"}
+
+
+@pytest.mark.parametrize(
+    ("folder", "name"),
+    [
+        ("--Café_Team v2.0--", "cafe-team-v2-0"),
+        ("研究", "my-fleet"),
+        ("x", "x-fleet"),
+        ("2026", "2026"),
+        ("null", "null"),
+        ("a" * 39 + " " + "b" * 40, "a" * 39),
+    ],
+)
+def test_the_name_comes_from_the_folder(tmp_path, monkeypatch, folder, name):
+    (tmp_path / folder).mkdir()
+    monkeypatch.chdir(tmp_path / folder)
+    assert cli("init", ".", "--json").json["fleet"] == name
+    assert cli("validate", "--json").json["fleet"] == name
+    assert yaml.safe_load(Path("azure.yaml").read_text())["name"] == name
+
+
+def test_other_files_may_be_there(tmp_path):
+    (tmp_path / "scripts").mkdir()
+    (tmp_path / "scripts" / "mine.sh").write_bytes(b"mine")
+    written = cli("init", tmp_path, "--json").json["files"]
+    assert contents(tmp_path).keys() == {*written, "scripts/mine.sh"}
+    assert contents(tmp_path)["scripts/mine.sh"] == b"mine"
+    assert re.search(r"already has .* and \d+ more", cli("init", tmp_path, code=1).err)
+
+
+@pytest.mark.parametrize("path", ["README.md", "schemas/access.schema.json", "infra", "azure.yaml/inner"])
+def test_a_clash_writes_nothing(tmp_path, path):
+    (tmp_path / path).parent.mkdir(exist_ok=True)
+    (tmp_path / path).write_bytes(b"mine")
+    before = set(tmp_path.rglob("*"))
+    assert f"already has {path.removesuffix('/inner')}." in cli("init", tmp_path, code=1).err
+    assert (set(tmp_path.rglob("*")), contents(tmp_path)) == (before, {path: b"mine"})
+
+
+@pytest.mark.skipif(os.name == "nt", reason="making a link needs a privilege on Windows")
+@pytest.mark.parametrize(("link", "target"), [("azure.yaml", "outside/absent"), ("infra", "outside")])
+def test_a_link_is_not_followed(tmp_path, link, target):
+    for name in ("shop", "outside"):
+        (tmp_path / name).mkdir()
+    (tmp_path / "shop" / link).symlink_to(tmp_path / target)
+    assert f"already has {link}." in cli("init", tmp_path / "shop", code=1).err
+    assert {path.name for path in tmp_path.rglob("*")} == {"shop", "outside", link}
+
+
+@pytest.mark.parametrize("folder", ["file", "file/shop", "new/" + "n" * 300], ids=["file", "in one", "long"])
+def test_a_folder_that_cannot_be_made_leaves_nothing(tmp_path, folder):
+    (tmp_path / "file").write_bytes(b"mine")
+    assert "Nothing was written" in cli("init", tmp_path / folder, code=1).err
+    assert (list(tmp_path.iterdir()), contents(tmp_path)) == ([tmp_path / "file"], {"file": b"mine"})
+
+
+def test_nothing_in_a_new_project_knows_the_samples(shop):
+    """That covers all of the engine's source, since the project holds a copy."""
+    written = contents(shop)
+    engine = {name for name in contents(ROOT / ENGINE) if not name.startswith("starter/")}
+    assert contents(shop / ENGINE).keys() == engine | {"LICENSE"}
+    sample = re.compile(rb"mn.law|minnesota|\bdwi\b|research-planner|thesis-synthesis", re.I)
+    assert [name for name, text in written.items() if sample.search(text)] == []
