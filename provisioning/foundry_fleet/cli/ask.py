@@ -1,0 +1,119 @@
+"""The `ask` command."""
+
+import io
+import math
+import sys
+from dataclasses import asdict
+
+import click
+
+from foundry_fleet.cli.display import open_azure
+from foundry_fleet.cli.target import Target
+from foundry_fleet.cli.terminal import DONE, FAILED, Terminal, duration, error_json
+from foundry_fleet.errors import FleetError
+from foundry_fleet.talk.conversation import Conversation, Exchange
+from foundry_fleet.talk.deployed import Deployed, top_level_caller
+from foundry_fleet.talk.matching import asks_something
+
+
+def ask(target: Target, out: Terminal, question: str | None, agent: str | None) -> int:
+    if question is not None and not question.strip():
+        raise FleetError("The question is blank.", "Give one, or leave it out to hold a conversation.")
+    settings, fleet = target.load(out)
+    agent = agent or top_level_caller(fleet)
+    if isinstance(sys.stdin, io.TextIOWrapper) and not _at_a_terminal():
+        sys.stdin.reconfigure(encoding="utf-8-sig", errors="replace")
+    error = None
+    with open_azure(settings, out, patient=False) as arm:
+        deployed = Deployed(arm, fleet)
+        require_settled(deployed, [agent])
+        if deployed.is_sandbox:
+            out.aside("This is the sandbox, not Azure: its answers test the plumbing only.", "yellow")
+        conversation = Conversation(deployed, agent)
+        try:
+            _talk(deployed, conversation, question, out)
+        except KeyboardInterrupt:
+            error = FleetError("Interrupted.")
+        except FleetError as failure:
+            error = failure
+    exchanges = conversation.exchanges
+    document = {
+        "agent": agent,
+        "sandbox": deployed.is_sandbox,
+        "answer": exchanges[-1].answer if exchanges else None,
+        "exchanges": [asdict(exchange) for exchange in exchanges],
+    }
+    if error:
+        out.error(error)
+    out.document(document | ({"error": error_json(error)} if error else {}))
+    return FAILED if error else DONE
+
+
+def require_settled(deployed: Deployed, agents: list[str]) -> None:
+    if young := deployed.youngest_connection(agents):
+        name, seconds = young
+        raise FleetError(
+            f"Nothing was asked: connection {name} is still settling ({duration(math.ceil(seconds))} left).",
+            "Try again then: a call through a new connection can keep it broken for longer.",
+        )
+
+
+def _talk(deployed: Deployed, conversation: Conversation, question: str | None, out: Terminal) -> None:
+    progress, agent = deployed.session.progress, conversation.agent
+    if not question and _at_a_terminal():
+        out.aside(f"Talking to {agent}. End with {'Ctrl-Z, Enter' if sys.platform == 'win32' else 'Ctrl-D'}.")
+    if not (first := question or _read_line()) and not _at_a_terminal():
+        raise FleetError("There is no question.", "Give one as an argument, or one per line on stdin.")
+    texts = [first]
+    while all(texts):
+        progress.begin("ask", f"asking {agent}")
+        try:
+            exchange = conversation.send(texts)
+        finally:
+            progress.end("ask")
+        _show(out, exchange)
+        exchange.require_calls_succeeded()
+        if exchange.prompts:
+            texts = [_reply(out, agent, prompt) for prompt in exchange.prompts]
+        elif question:
+            if asks_something(exchange.answer):
+                out.aside(
+                    "To reply to a question, run `foundry-fleet ask` with none: it holds a conversation."
+                )
+            return
+        else:
+            texts = [_read_line()]
+
+
+def _reply(out: Terminal, agent: str, prompt: str) -> str:
+    out.say(f"{agent} asks: {prompt}")
+    if not (reply := _read_line()):
+        raise FleetError(f"{agent} asked a question, and got no reply.", "Type one, or put it on stdin.")
+    return reply
+
+
+def _at_a_terminal() -> bool:
+    return bool(sys.stdin and sys.stdin.isatty())
+
+
+def _read_line() -> str:
+    """The next line that is not blank; empty at the end of the input."""
+    while sys.stdin:
+        click.echo("> " * _at_a_terminal(), err=True, nl=False)
+        if not (line := sys.stdin.readline()):
+            click.echo("\n" * _at_a_terminal(), err=True, nl=False)
+            break
+        if line.strip():
+            return line.strip()
+    return ""
+
+
+def _show(out: Terminal, exchange: Exchange) -> None:
+    if exchange.answer:
+        out.say(f"{exchange.answer}\n")
+    for call in exchange.calls:
+        asked = " ".join(call.asked.split())
+        out.say(f"  Asked {call.tool}{'' if call.succeeded else ', which failed'}: {asked}", "cyan")
+    tokens = f"{exchange.input_tokens:,} tokens in, {exchange.output_tokens:,} out"
+    unreported = " (Foundry does not report the specialists')" * bool(exchange.calls)
+    out.say(f"  {tokens}{unreported}; {exchange.seconds:.1f} s", "cyan")

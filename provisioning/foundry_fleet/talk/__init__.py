@@ -1,0 +1,1 @@
+"""Talking to deployed agents, and scoring what they say."""
