@@ -33,7 +33,7 @@ class Bench:
     def __init__(self, sandbox: Sandbox, folder: Path) -> None:
         self.sandbox = sandbox
         self.folder = folder
-        self.settings: dict[str, str] = {}
+        self.settings = {"FLEET_EVAL_TOKENS_PER_MINUTE": "0"}  # the sandbox sets no token limit
 
     def write(self, path: str, content: object) -> None:
         file = self.folder / path

@@ -47,6 +47,7 @@ CASES = {
     "empty file": ({AGENT: "\n"}, "extra.yaml:1", "empty"),
     "two documents": ({AGENT: PLAIN + "---\n" + PLAIN}, "extra.yaml:3", "own file"),
     "broken YAML": ({AGENT: PLAIN + "description: a: b\n"}, "extra.yaml:3", "quote"),
+    "non-breaking space": ({AGENT: PLAIN.replace("name: ", "name:\u00a0")}, "extra.yaml:2", "non-breaking"),
     "python tag": ({AGENT: PLAIN + "vars: !!python/object:os.system x\n"}, "extra.yaml:3", "tag"),
     "alias bomb": ({AGENT: PLAIN + "vars:\n" + BOMB}, "extra.yaml:9", "aliases"),
     "alias of itself": ({AGENT: PLAIN + "vars: &a {b: *a}\n"}, "extra.yaml:3", "anchor"),

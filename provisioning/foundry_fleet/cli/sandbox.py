@@ -39,7 +39,8 @@ def serve(definitions: Path, port: int, settle: float, command: Sequence[str], o
         ) from None
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that `kill` also removes its CA file
     with sandbox:
-        settings = sandbox.environment() | {PROJECT_ENDPOINT: sandbox.endpoint()}
+        unpaced = {"FLEET_EVAL_TOKENS_PER_MINUTE": "0"}  # this sandbox sets no token limit
+        settings = sandbox.environment() | {PROJECT_ENDPOINT: sandbox.endpoint()} | unpaced
         if command:
             return _run(command, settings)
         out.document(settings)

@@ -85,6 +85,8 @@ def read_yaml(path: Path, root: Path | None = None) -> YamlFile:
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         fix = "Indent with spaces, and quote text that holds ': ' or starts with a symbol."
+        if "\u00a0" in text:
+            fix = f"The file holds a non-breaking space, which is no space to YAML. {fix}"
         refuse(path, line, f"This is not valid YAML: {error.problem}.", fix)
     except yaml.reader.ReaderError as error:
         line = text.encode().count(b"\n", 0, error.position) + 1
