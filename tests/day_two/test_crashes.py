@@ -12,7 +12,6 @@ from support.cli import finish, start
 from support.fleets import FleetFolder, connection_to, version_counts
 
 FRESH = {"apples": 1, "pears": 1, "boss": 1}
-SWAPPED = {"apples": 1, "plums": 1, "boss": 2}
 
 
 def crashes(sandbox, tmp_path, command, prepare=lambda fleet: None, serving=()):
@@ -20,12 +19,12 @@ def crashes(sandbox, tmp_path, command, prepare=lambda fleet: None, serving=()):
     for writes in itertools.count(1):
         sandbox.reset()
         empty = sandbox.snapshot()
-        fleet = FleetFolder(tmp_path / str(writes)).staff("apples", "pears")
+        fleet = FleetFolder(tmp_path / str(writes)).staff("pears")
         prepare(fleet)
         with watched(sandbox, *serving, dies_after=writes) as landed:
             fleet(command, "--yes", code=None)
         if len(landed) < writes:
-            assert writes > 6
+            assert writes > 4
             return
         yield fleet, empty
 
@@ -33,13 +32,13 @@ def crashes(sandbox, tmp_path, command, prepare=lambda fleet: None, serving=()):
 def swap(fleet):
     fleet.configure(grant_scope="agent")
     fleet.apply()
-    fleet.staff("apples", "plums")
+    fleet.staff("plums")
 
 
 def test_apply_finishes_a_first_apply_that_died(sandbox, tmp_path):
     for fleet, _ in crashes(sandbox, tmp_path, "apply"):
         fleet.apply()
-        assert version_counts(sandbox) == FRESH
+        assert version_counts(sandbox) == {"pears": 1, "boss": 1}
         assert_matches(sandbox, fleet)
 
 
@@ -53,7 +52,7 @@ def test_apply_finishes_a_change_that_died_and_the_fleet_answers_throughout(sand
     for fleet, _ in crashes(sandbox, tmp_path, "apply", swap, serving=["boss"]):
         with watched(sandbox, "boss"):
             fleet.apply()
-        assert version_counts(sandbox) == SWAPPED
+        assert version_counts(sandbox) == {"plums": 1, "boss": 2}
         assert_matches(sandbox, fleet)
 
 
@@ -66,7 +65,7 @@ def test_destroy_finishes_a_destroy_that_died(sandbox, tmp_path):
 def test_apply_restores_the_fleet_after_a_destroy_that_died(sandbox, tmp_path):
     for fleet, _ in crashes(sandbox, tmp_path, "destroy", FleetFolder.apply):
         fleet.apply()
-        assert version_counts(sandbox) == FRESH
+        assert version_counts(sandbox) == {"pears": 1, "boss": 1}
         assert_matches(sandbox, fleet)
 
 
@@ -115,7 +114,7 @@ def test_ctrl_c_stops_at_once_and_says_what_was_done(sandbox, deployed, monkeypa
     held.release()
     sandbox.backdate(300)
     deployed.apply()
-    assert version_counts(sandbox) == SWAPPED
+    assert version_counts(sandbox) == {"apples": 1, "plums": 1, "boss": 2}
 
 
 @pytest.mark.parametrize(

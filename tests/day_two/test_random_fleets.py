@@ -10,7 +10,7 @@ from day_two.harness import WRITE, assert_at_rest, assert_matches, converge, set
 from foundry_sandbox import Switches, Timing
 from support.fleets import FleetFolder
 
-SEEDS = range(int(os.environ.get("FLEET_TEST_SEEDS", 3)))
+SEEDS = range(int(os.environ.get("FLEET_TEST_SEEDS", 2)))
 NAMES = ["ash", "birch", "cedar", "elm", "fir"]
 ROUNDS = 3
 

@@ -1,23 +1,49 @@
 """The access file that a deployer who may not grant passes to a platform team."""
 
+from collections.abc import Mapping, Sequence
+
 import yaml
 
 from foundry_fleet import marks
 from foundry_fleet.engine.wiring import Wiring
 
+_UNTIL_APPLY = "# In use until the fleet's next apply; remove what follows after that.\n"
+
 
 def access_file(wiring: Wiring) -> str:
     """A later version of the file revokes what it leaves out, so it lists every grant that the fleet
-    needs, and its name is this project's alone."""
+    needs or still uses, and its name is this project's alone."""
     fleet, project = wiring.fleet, wiring.live.project
-    narrow = fleet.config.grant_scope == "agent"
     content = {
         "name": f"{fleet.name[:54]}-{marks.digest(f'{project.key}|{fleet.name}', 8)}",
         "projects": [project.id],
-        "grants": [
-            {"agent": agent.name} | ({"agents": list(agent.calls)} if narrow else {})
-            for agent in fleet.agents.values()
-            if agent.calls
-        ],
+        "grants": _grants(wiring, {agent.name: agent.calls for agent in fleet.agents.values()}),
     }
-    return yaml.safe_dump(content, sort_keys=False)
+    text = yaml.safe_dump(content, sort_keys=False)
+    if retiring := _grants(wiring, _retiring_calls(wiring)):
+        text += _UNTIL_APPLY + yaml.safe_dump(retiring, sort_keys=False)
+    return text
+
+
+def _grants(wiring: Wiring, calls: Mapping[str, Sequence[str]]) -> list[dict[str, object]]:
+    narrow = wiring.fleet.config.grant_scope == "agent"
+    return [
+        {"agent": caller, "agents": list(callees)} if narrow else {"agent": caller}
+        for caller, callees in calls.items()
+        if callees
+    ]
+
+
+def _retiring_calls(wiring: Wiring) -> dict[str, list[str]]:
+    """The calls that live agents still make, and that no grant which the fleet needs would allow."""
+    needed = set(wiring.needs)
+    return {
+        caller.name: [
+            callee
+            for callee in wiring.live.agents
+            if wiring.connection(callee).lower() in caller.connections
+            and wiring.need(caller.name, callee) not in needed
+        ]
+        for caller in wiring.live.agents.values()
+        if caller.owner == wiring.fleet.name
+    }

@@ -112,10 +112,11 @@ class _Planner:
         if live.owner != self.fleet.name:
             diffs.insert(0, Diff("metadata.fleet", live.owner, self.fleet.name))
         if agent.calls and not live.principal:
+            cost = f"deletes {count(len(live.versions), 'version')}, and is down until its grants settle"
             return replace(
                 step,
                 action="replace",
-                note=f"only a new agent gets an identity; deletes {count(len(live.versions), 'version')}",
+                note=f"only a new agent gets an identity; {cost}",
                 diffs=(Diff("instance_identity", None, "(known after apply)"), *diffs),
                 settled=step.after,
             )
