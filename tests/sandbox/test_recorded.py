@@ -134,6 +134,7 @@ REPLAYS = {
 }
 
 
+@pytest.mark.shared
 def test_every_recording_has_a_replay():
     assert {path.name for path in shared_path("contracts", "recorded").iterdir()} == REPLAYS.keys()
 
@@ -145,6 +146,7 @@ def on_sandbox(sandbox, url):
     return f"{sandbox.url}{parts.path}?{parts.query}"
 
 
+@pytest.mark.shared
 @pytest.mark.parametrize("name", REPLAYS)
 def test_replay(sandbox, send, name):
     sandbox.configure(timing=Timing(arm_throttling=True))
