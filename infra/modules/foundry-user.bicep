@@ -20,7 +20,8 @@ resource account 'Microsoft.CognitiveServices/accounts@2025-06-01' existing = {
 
 resource assignment 'Microsoft.Authorization/roleAssignments@2022-04-01' = {
   // Named after the principal, because Azure cannot point an assignment at a recreated identity.
-  name: guid(account.id, principalId, foundryUser)
+  // In lower case, because the spelling of an id varies with who asks.
+  name: guid(toLower(account.id), principalId, foundryUser)
   scope: account
   properties: {
     roleDefinitionId: subscriptionResourceId('Microsoft.Authorization/roleDefinitions', foundryUser)

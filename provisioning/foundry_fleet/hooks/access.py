@@ -28,7 +28,7 @@ class Holder:
     def blocks_bicep(self, live: Assignments, account_id: str) -> bool:
         """Azure refuses an assignment that already exists under another name."""
         held = self.assignment(live, account_id)
-        name = marks.grant_name(account_id, self.principal, FOUNDRY_USER)
+        name = marks.grant_name(account_id.lower(), self.principal, FOUNDRY_USER)
         return held is not None and last_segment(held.id) != name
 
     def command(self, scope: str) -> str:
