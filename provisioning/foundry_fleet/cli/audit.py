@@ -30,8 +30,7 @@ def audit(
             projects |= access.targets | access.sources
             whole += access.subscriptions
     with open_azure(settings, out, patient=False) as arm:
-        projects |= {project for subscription in whole for project in arm.projects(subscription)}
-        report = audit_estate(arm, projects, whole)
+        report = audit_estate(arm, projects, sorted(set(whole)))
     for finding in report.findings:
         out.say(f"{finding.kind}: {finding.message}\n  {finding.assignment or finding.scope}", "yellow")
     for note in report.notes:
@@ -40,11 +39,11 @@ def audit(
         out.error(error)
     for subscription, used in report.usage.items():
         out.say(f"Subscription {subscription} uses {used:,} of {ASSIGNMENT_LIMIT:,} role assignments.")
-    total = f"{count(len(report.findings), 'finding')} in {count(len(projects), 'project')}."
+    total = f"{count(len(report.findings), 'finding')} in {count(len(report.projects), 'project')}."
     out.say(f"{total} Group memberships and custom roles were not looked into.")
     out.document(
         {
-            "projects": [project.id for project in sorted(projects)],
+            "projects": [project.id for project in sorted(report.projects)],
             "findings": [finding._asdict() for finding in report.findings],
             "usage": [
                 {"subscription": s, "used": n, "limit": ASSIGNMENT_LIMIT} for s, n in report.usage.items()

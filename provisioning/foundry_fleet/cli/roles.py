@@ -9,11 +9,12 @@ from typing import Any
 from foundry_fleet.azure.arm import Arm
 from foundry_fleet.cli import views
 from foundry_fleet.cli.display import open_azure
-from foundry_fleet.cli.terminal import DIFFERENT, DONE, FAILED, Terminal, error_json
+from foundry_fleet.cli.terminal import DIFFERENT, DONE, FAILED, Terminal, duration, error_json
 from foundry_fleet.definitions.access import AccessFile, load_access
 from foundry_fleet.engine.runner import Outcome, Runner
 from foundry_fleet.errors import FleetError, count, suggest
 from foundry_fleet.ids import ProjectId
+from foundry_fleet.resources.grant import WriteGrant
 from foundry_fleet.resources.steps import Context, Step
 from foundry_fleet.roles.rollout import Rollout, observe_estate, plan_rollout, project_of
 from foundry_fleet.roles.saved_plan import require_reviewed, save_plan
@@ -53,7 +54,7 @@ def _pick(name: str, access: AccessFile) -> ProjectId:
         return ProjectId.parse(name)
     matches = [p for p in access.targets if name.lower() in (str(p).lower(), p.name.lower())]
     if len(matches) != 1:
-        fix = "Use its ARM id." if matches else suggest(name, map(str, access.targets))
+        fix = "Use its ARM id." if matches else suggest(name, {project.name for project in access.targets})
         raise FleetError(f"--only {name} matches {count(len(matches), 'project')} of the file.", fix)
     return matches[0]
 
@@ -75,7 +76,7 @@ def plan(request: Request, out: Terminal, save: Path | None, markdown: bool, det
         {"project": p.id, "problems": [*map(error_json, e)]} for p, e in sorted(rollout.problems.items())
     ]
     out.document({"access": access.name, "projects": projects} | views.plan_json(rollout.plan))
-    if _troubled(rollout):
+    if rollout.incomplete:
         return FAILED
     return DIFFERENT if detailed_exitcode and rollout.plan.changes else DONE
 
@@ -101,12 +102,10 @@ def apply(
             out.say(f"  {result['status']:<11} {ProjectId.parse(result['project'])}: {result['summary']}")
     unchanged = sum(result["status"] == "unchanged" for result in results)
     out.say(f"{count(len(results), 'project')}, {unchanged} unchanged: {views.tally(runner.outcomes)}.")
+    if any(isinstance(outcome.step, WriteGrant) and outcome.status == "done" for outcome in runner.outcomes):
+        out.say(f"Allow a new grant {duration(arm.session.settings.grant_settle)} to take effect.")
     out.document({"access": access.name, "projects": results} | views.run_json(rollout.plan, runner))
-    return FAILED if _troubled(rollout) else code
-
-
-def _troubled(rollout: Rollout) -> bool:
-    return any(rollout.problems.values()) or bool(rollout.plan.obstacles)
+    return FAILED if rollout.incomplete else code
 
 
 def _results(rollout: Rollout, outcomes: list[Outcome]) -> list[dict[str, Any]]:
@@ -147,12 +146,16 @@ def _show(out: Terminal, access: AccessFile, rollout: Rollout) -> None:
         for problem in problems:
             out.say(f"  ! {problem.message} {problem.fix}", "red")
     views.show_totals(out, rollout.plan)
+    if rollout.incomplete:
+        out.say("This plan is not complete: see the problems and notes above.", "red")
 
 
 def _markdown(access: AccessFile, rollout: Rollout) -> Iterator[str]:
     changes = rollout.plan.changes
     yield f"### Foundry Agent Consumer: {_code(access.name)}\n"
     yield views.totals_line(changes) if changes else "No changes."
+    if rollout.incomplete:
+        yield "\n**This plan is not complete**: see the problems and notes below."
     if rows := list(_eventful(rollout)):
         yield "\n| Project | Change | Who, and on what | Why |\n|---|---|---|---|"
     for project, steps, problems in rows:
@@ -160,7 +163,7 @@ def _markdown(access: AccessFile, rollout: Rollout) -> Iterator[str]:
         yield from (
             f"| {where} | {step.action} | {_code(step.name)} | {_code(step.note)} |" for step in steps
         )
-        yield from (f"| {where} | **problem** | | {_code(problem.message)} |" for problem in problems)
+        yield from (f"| {where} | **problem** | | {_code(f'{p.message} {p.fix}')} |" for p in problems)
     yield from (f"\nNote: {_code(note)}" for note in rollout.plan.notes)
 
 

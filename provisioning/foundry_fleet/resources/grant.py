@@ -144,7 +144,7 @@ class WriteGrant(Step):
         path = f"{need.scope}/{ASSIGNMENTS}/{name}"
         result = None
         try:
-            arm.request("PUT", path, ROLES_API, f"grant {need.name}", {"properties": properties})
+            arm.request("PUT", path, ROLES_API, f"grant {self.name}", {"properties": properties})
         except AzureFailure as failure:
             if failure.kind is Kind.FORBIDDEN:
                 raise Refused(failure.message, command) from None
@@ -155,7 +155,7 @@ class WriteGrant(Step):
                 raise _in_the_way(same, command) from None
             result = "someone else has just made it; it stays theirs"
         context.clocks[self.key] = Clock(
-            f"grant {need.name}", time.time() + arm.session.settings.grant_settle
+            f"grant {self.name}", time.time() + arm.session.settings.grant_settle
         )
         return result
 

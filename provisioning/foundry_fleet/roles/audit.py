@@ -1,146 +1,176 @@
 """What is amiss with the grants of an estate, as far as can be known without Microsoft Graph."""
 
 from collections import Counter
-from collections.abc import Collection, Iterator
-from dataclasses import dataclass
-from typing import NamedTuple
+from collections.abc import Collection
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
 
 from foundry_fleet.azure.arm import Arm, ProjectGone
 from foundry_fleet.builtin_roles import ADMINISTRATORS, AGENT_MANAGERS, CONSUMER
 from foundry_fleet.errors import FleetError
 from foundry_fleet.ids import ProjectId, describe_scope, within
 from foundry_fleet.resources.grant import Assignment, Assignments
-from foundry_fleet.roles.estate import Directory, Estate, add_directories, read_estate
+from foundry_fleet.roles.estate import Directory, Estate, add_directories, read_estate, tried
+from foundry_fleet.roles.naming import describe_grant, source_of
 
 ASSIGNMENT_LIMIT = 4000
-_NEARLY_FULL = 0.9
+_NEARLY_FULL = 3600
+_WIDE_ROLES = AGENT_MANAGERS | ADMINISTRATORS
 
 
 class Observation(NamedTuple):
-    kind: str
+    kind: Literal["missing_grant", "wide_role", "orphan_grant", "inherited_grant", "foreign_grant", "limit"]
     scope: str
     message: str
     assignment: str | None = None
 
 
-@dataclass(frozen=True)
+@dataclass
 class Audit:
-    findings: list[Observation]
-    usage: dict[str, int]  # role assignments per subscription
-    notes: list[str]
-    unread: list[FleetError]
+    projects: set[ProjectId]
+    findings: list[Observation] = field(default_factory=list)
+    usage: dict[str, int] = field(default_factory=dict)  # role assignments per subscription
+    notes: list[str] = field(default_factory=list)
+    unread: list[FleetError] = field(default_factory=list)
 
 
 def audit_estate(arm: Arm, projects: Collection[ProjectId], subscriptions: Collection[str]) -> Audit:
-    named = sorted({project.subscription.lower() for project in projects} | set(subscriptions))
-    estate = read_estate(arm, named, projects, projects)
-    live, wanted = Assignments(estate.assignments), set(projects)
-    above = {scope.lower() for project in projects for scope in (project.group_id, project.account_id)}
+    """Audits the projects, and every project of the subscriptions."""
+    audit = Audit(set(projects))
+    for subscription in subscriptions:
+        if isinstance(found := tried(arm.projects, subscription), FleetError):
+            audit.unread.append(found)
+        else:
+            audit.projects.update(found)
+    to_list = sorted({project.subscription.lower() for project in audit.projects} | set(subscriptions))
+    estate = read_estate(arm, to_list, audit.projects, with_agents=audit.projects)
+    consumers = _consumer_grants(estate, audit.projects, subscriptions)
+    add_directories(arm, estate, filter(None, map(_home_of_holder, consumers)))
 
-    def concerns(held: Assignment) -> bool:
-        if any(within(held.scope, f"/subscriptions/{whole}") for whole in subscriptions):
-            return True
-        return ProjectId.around(held.scope) in wanted or held.scope.lower() in above or not _in_a_group(held)
-
-    consumers = [held for held in live.all if held.role == CONSUMER and concerns(held)]
-    add_directories(arm, estate, filter(None, map(_home, consumers)))
-    own = {
-        project: found
-        for project in sorted(projects)
-        if isinstance(found := estate.directories[project], Directory)
-    }
-    counted = Counter(held.listed_in for held in live.all if within(held.scope, held.listed_in))
-    usage = {s: counted[f"/subscriptions/{s}"] for s in named if s not in estate.unlisted}
-    notes = estate.blind_spots
-    findings = [
-        *_callers_without_grants(own, estate, live, notes),
-        *_wide_roles(own, live),
-        *(finding for held in consumers for finding in _consumer_grant(held, estate)),
-        *(
-            Observation(
-                "limit",
-                f"/subscriptions/{s}",
-                f"{used:,} of {ASSIGNMENT_LIMIT:,} role assignments are in use.",
-            )
-            for s, used in usage.items()
-            if used >= _NEARLY_FULL * ASSIGNMENT_LIMIT
-        ),
-    ]
-    unread = [
-        error
-        for project, error in estate.directories.items()
-        if isinstance(error, FleetError) and (project in wanted or not isinstance(error, ProjectGone))
-    ]
-    return Audit(
-        list(dict.fromkeys(findings)), usage, notes, [*estate.faults, *estate.unreadable.values(), *unread]
-    )
+    auditor = _Auditor(audit, estate)
+    auditor.check_callers()
+    auditor.check_agents_roles()
+    for held in consumers:
+        auditor.check_consumer_grant(held)
+    auditor.check_limit([subscription for subscription in to_list if subscription not in estate.unlisted])
+    auditor.admit_what_was_not_read()
+    audit.findings = list(dict.fromkeys(audit.findings))  # each subscription lists a management group's
+    return audit
 
 
-def _in_a_group(held: Assignment) -> bool:
-    return "/resourcegroups/" in held.scope.lower()
+def _consumer_grants(
+    estate: Estate, projects: set[ProjectId], subscriptions: Collection[str]
+) -> list[Assignment]:
+    """Those in or above the projects, and all in the subscriptions, where a project may be gone."""
+    parents = {scope.lower() for project in projects for scope in (project.group_id, project.account_id)}
 
-
-def _home(held: Assignment) -> ProjectId | None:
-    """Where the agent lives to which we gave a grant; None for any other grant."""
-    return ProjectId.around(held.scope if "fleet" in held.mark else held.mark.get("from", ""))
-
-
-def _callers_without_grants(
-    directories: dict[ProjectId, Directory], estate: Estate, live: Assignments, notes: list[str]
-) -> Iterator[Observation]:
-    by_endpoint = {directory.endpoint.lower(): project for project, directory in directories.items()}
-    for home, directory in directories.items():
-        for caller, addresses in directory.calls.items():
-            lacking = []
-            for address in sorted(addresses):
-                project = by_endpoint.get(address.lower().partition("/agents/")[0])
-                if project is None or project in estate.unreadable:
-                    notes.append(f"Not checked: {caller} in {home} calls {address}, outside what was read.")
-                    continue
-                callee, principal = str(directories[project].callee(address)), directory.principals[caller]
-                if not any(
-                    held.lets_call for held in live.over(project.agent_scope(callee), principal or "")
-                ):
-                    lacking.append(callee if project == home else f"{callee} in {project}")
-            if lacking:
-                why = "has no unconditional grant of its own there (a group or a custom role may give it one)"
-                why = why if directory.principals[caller] else "is too old to have an identity to grant"
-                yield Observation("missing_grant", home.id, f"{caller} calls {', '.join(lacking)} but {why}.")
-
-
-def _wide_roles(directories: dict[ProjectId, Directory], live: Assignments) -> Iterator[Observation]:
-    agents = {p: (home, name) for home, found in directories.items() for name, p in found.principals.items()}
-    for held in live.all:
-        role = (AGENT_MANAGERS | ADMINISTRATORS).get(held.role)
-        if held.role == CONSUMER and not ProjectId.around(held.scope):
-            role = "Foundry Agent Consumer"
-        if role and held.principal in agents:
-            home, name = agents[held.principal]
-            message = (
-                f"{name} holds {role} on {describe_scope(held.scope)}, more than calling an agent needs."
-            )
-            yield Observation("wide_role", home.id, message, held.id)
-
-
-def _consumer_grant(held: Assignment, estate: Estate) -> Iterator[Observation]:
-    what = f"{held.holder} holds Foundry Agent Consumer on {describe_scope(held.scope)}"
-    if not ProjectId.around(held.scope):
-        yield Observation("inherited_grant", held.scope, f"{what}, and so on every project below.", held.id)
-    elif not held.mark:
-        yield Observation("foreign_grant", held.scope, f"{what}; no fleet or access file made it.", held.id)
-    elif home := _home(held):
-        found = estate.directories[home]
-        gone = (
-            held.principal not in found.principals.values()
-            if isinstance(found, Directory)
-            else isinstance(found, ProjectGone)
+    def is_audited(scope: str) -> bool:
+        return (
+            ProjectId.around(scope) in projects
+            or scope in parents
+            or "/resourcegroups/" not in scope  # a subscription, a management group or the root
+            or any(within(scope, f"/subscriptions/{subscription}") for subscription in subscriptions)
         )
-        if gone:
-            owner = (
-                f"fleet {held.mark['fleet']}"
-                if "fleet" in held.mark
-                else f"access file {held.mark.get('access')}"
-            )
-            yield Observation(
-                "orphan_grant", held.scope, f"{what}, but that agent is gone; {owner} made it.", held.id
-            )
+
+    return [held for held in estate.assignments if held.role == CONSUMER and is_audited(held.scope.lower())]
+
+
+def _home_of_holder(held: Assignment) -> ProjectId | None:
+    """Where the agent lives to which a fleet or an access file gave this grant; None for other grants."""
+    return ProjectId.around(held.scope) if "fleet" in held.mark else source_of(held.description)
+
+
+class _Auditor:
+    def __init__(self, audit: Audit, estate: Estate) -> None:
+        self._audit, self._estate = audit, estate
+        self._live = Assignments(estate.assignments)
+        self._agents = {
+            project: directory
+            for project in sorted(audit.projects)
+            if isinstance(directory := estate.directories[project], Directory)
+        }
+        self._by_endpoint = {found.endpoint.lower(): project for project, found in self._agents.items()}
+
+    def check_callers(self) -> None:
+        for home, directory in self._agents.items():
+            for caller, identity in directory.principals.items():
+                if not (callees := ", ".join(self._ungranted_callees(home, caller))):
+                    continue
+                lack = (
+                    "has no unconditional grant of its own for that"
+                    if identity
+                    else "is too old to have an identity to grant"
+                )
+                message = f"{caller} in {home} calls {callees} but {lack}."
+                self._audit.findings.append(Observation("missing_grant", home.id, message))
+
+    def _ungranted_callees(self, home: ProjectId, caller: str) -> list[str]:
+        identity = self._agents[home].principals[caller] or ""
+        callees = []
+        for address in sorted(self._agents[home].calls[caller]):
+            project = self._by_endpoint.get(address.lower().partition("/agents/")[0])
+            callee = project and self._agents[project].callee(address)
+            if not project or not callee or project in self._estate.unreadable:
+                self._audit.notes.append(
+                    f"Not checked: {caller} in {home} calls {address}, outside what was read."
+                )
+            elif not any(held.lets_call for held in self._live.over(project.agent_scope(callee), identity)):
+                callees.append(callee if project == home else f"{callee} in {project}")
+        return callees
+
+    def check_agents_roles(self) -> None:
+        agents = {
+            identity: f"{name} in {home}"
+            for home, directory in self._agents.items()
+            for name, identity in directory.principals.items()
+        }
+        for held in self._live.all:
+            above_projects = held.role == CONSUMER and not ProjectId.around(held.scope)
+            role = "Foundry Agent Consumer" if above_projects else _WIDE_ROLES.get(held.role)
+            if role and (agent := agents.get(held.principal)):
+                where = describe_scope(held.scope)
+                message = f"{agent} holds {role} on {where}, more than calling an agent needs."
+                self._audit.findings.append(Observation("wide_role", held.scope, message, held.id))
+
+    def check_consumer_grant(self, held: Assignment) -> None:
+        grant = f"The grant to {describe_grant(held.holder, held.scope, held.description)}"
+        if not ProjectId.around(held.scope):
+            found = Observation("inherited_grant", held.scope, f"{grant} reaches every project below it.")
+        elif not held.mark:
+            found = Observation("foreign_grant", held.scope, f"{grant} has no fleet or access mark.")
+        elif self._holder_is_gone(held):
+            fleet, file = held.mark.get("fleet"), held.mark.get("access")
+            owner = f"fleet {fleet}" if fleet else f"access file {file}"
+            found = Observation("orphan_grant", held.scope, f"{grant} outlived its agent; {owner} made it.")
+        else:
+            return
+        self._audit.findings.append(found._replace(assignment=held.id))
+
+    def _holder_is_gone(self, held: Assignment) -> bool:
+        """Known only of an agent: it takes Graph to look up a user or a group."""
+        if not (home := _home_of_holder(held)):
+            return False
+        agents = self._estate.directories[home]
+        if isinstance(agents, Directory):
+            return held.principal not in agents.principals.values()
+        return isinstance(agents, ProjectGone)
+
+    def check_limit(self, subscriptions: list[str]) -> None:
+        """What a subscription inherits does not count."""
+        counted = Counter(held.listed_in for held in self._live.all if within(held.scope, held.listed_in))
+        for subscription in subscriptions:
+            scope = f"/subscriptions/{subscription}"
+            used = self._audit.usage[subscription] = counted[scope]
+            if used >= _NEARLY_FULL:
+                message = f"{used:,} of {ASSIGNMENT_LIMIT:,} role assignments are in use."
+                self._audit.findings.append(Observation("limit", scope, message))
+
+    def admit_what_was_not_read(self) -> None:
+        audit, estate = self._audit, self._estate
+        audit.notes += estate.blind_spots
+        errors = [*estate.faults, *estate.unreadable.values()]
+        for project, found in estate.directories.items():
+            made_orphans = isinstance(found, ProjectGone) and project not in audit.projects
+            if isinstance(found, FleetError) and not made_orphans:
+                errors.append(found)
+        audit.unread += {error.message: error for error in errors}.values()

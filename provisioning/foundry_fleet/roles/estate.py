@@ -4,8 +4,9 @@ from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import TypeVar
 
-from foundry_fleet.azure.arm import Arm, Json
+from foundry_fleet.azure.arm import Arm, Json, ProjectGone
 from foundry_fleet.azure.foundry import Foundry
+from foundry_fleet.azure.signin import ARM_SCOPE
 from foundry_fleet.errors import FleetError
 from foundry_fleet.failures import AzureFailure, Kind
 from foundry_fleet.ids import ProjectId, last_segment
@@ -25,6 +26,11 @@ class Directory:
     principals: dict[str, str | None]
     calls: dict[str, set[str]]  # the addresses of each agent's A2A tools
 
+    def spelling(self, name: str) -> str:
+        """The name as this project spells it, if one agent alone has it in any letter case."""
+        matches = [known for known in self.principals if known.lower() == name.lower()]
+        return matches[0] if len(matches) == 1 else name
+
     def callee(self, address: str) -> str | None:
         """The agent of this project that an address leads to."""
         prefix = f"{self.endpoint}/agents/"
@@ -42,7 +48,8 @@ class Estate:
     def blind_spots(self) -> list[str]:
         return [
             f"Subscription {subscription} could not be listed, so only the projects named were read. "
-            f"Grants on any other, such as one dropped from the file, were not seen. {error.message}"
+            "Grants on any other, such as one dropped from the file, were not seen; `--only ARM_ID` "
+            f"reaches it. {error.message}"
             for subscription, error in self.unlisted.items()
         ]
 
@@ -58,7 +65,8 @@ def read_estate(
 ) -> Estate:
     """One paged listing per subscription; a project costs requests of its own only for its agents."""
     session, estate = arm.session, Estate()
-    listings = {s: session.start(_tried, read_assignments, arm, f"/subscriptions/{s}") for s in subscriptions}
+    session.signin.get_token_info(ARM_SCOPE)  # one error if this fails, not one per project
+    listings = {s: session.start(tried, read_assignments, arm, f"/subscriptions/{s}") for s in subscriptions}
     add_directories(arm, estate, with_agents)
     for subscription, future in listings.items():
         if isinstance(listing := future.result(), FleetError):
@@ -67,9 +75,8 @@ def read_estate(
             estate.assignments += listing
     listed = listings.keys() - estate.unlisted.keys()
     alone = sorted(project for project in projects if project.subscription.lower() not in listed)
-    for project, own in zip(
-        alone, session.each(lambda p: _tried(read_assignments, arm, p.id), alone), strict=True
-    ):
+    found = session.each(lambda project: tried(_read_grants, arm, project), alone)
+    for project, own in zip(alone, found, strict=True):
         if isinstance(own, FleetError):
             estate.unreadable[project] = own
         else:
@@ -79,19 +86,35 @@ def read_estate(
 
 def add_directories(arm: Arm, estate: Estate, projects: Iterable[ProjectId]) -> None:
     new = sorted(set(projects) - estate.directories.keys())
-    found = arm.session.each(lambda project: _tried(_read_directory, arm, project), new)
+    found = arm.session.each(lambda project: tried(_read_directory, arm, project), new)
     estate.directories |= dict(zip(new, found, strict=True))
 
 
-def _tried(read: Callable[..., R], *arguments: object) -> R | FleetError:
+def tried(read: Callable[..., R], *arguments: object) -> R | FleetError:
     try:
         return read(*arguments)
     except FleetError as error:
         return error
 
 
+def _gone(project: ProjectId) -> ProjectGone:
+    return ProjectGone(f"Project {project} does not exist.", "Correct its id, or stop naming it.")
+
+
+def _read_grants(arm: Arm, project: ProjectId) -> list[Assignment]:
+    try:
+        return read_assignments(arm, project.id)
+    except AzureFailure as failure:
+        if failure.kind is Kind.ABSENT:
+            raise _gone(project) from None
+        raise
+
+
 def _read_directory(arm: Arm, project: ProjectId) -> Directory:
-    foundry = Foundry(arm, project, arm.project_endpoint(project))
+    try:
+        foundry = Foundry(arm, project, arm.project_endpoint(project))
+    except ProjectGone:
+        raise _gone(project) from None
     agents = [LiveAgent(body) for body in foundry.agents()]
     tools = {agent.name: _tools_in_use(foundry, agent) for agent in agents}
     targets = {}
@@ -110,5 +133,6 @@ def _tools_in_use(foundry: Foundry, agent: LiveAgent) -> list[Json]:
 
 
 def _address(tool: Json, targets: Mapping[str, str]) -> str:
+    """Without its query, which may hold another team's key."""
     connection = last_segment(tool.get("project_connection_id") or "").lower()
-    return str(tool.get("base_url") or targets.get(connection) or "")
+    return str(tool.get("base_url") or targets.get(connection) or "").partition("?")[0]

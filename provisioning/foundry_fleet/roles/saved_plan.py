@@ -5,13 +5,17 @@ from pathlib import Path
 
 from foundry_fleet.engine.plan import Plan
 from foundry_fleet.errors import FleetError
+from foundry_fleet.roles.rollout import grant_of
 
 _AGAIN = "Run `roles plan --out` again, and have the new plan reviewed."
 
 
 def _changes(plan: Plan) -> dict[str, str]:
     """A key holds the principal and the scope, or the assignment's id."""
-    return {f"{step.action} {step.key}": f"{step.action} {step.name}" for step in plan.changes}
+    return {
+        f"{step.action} {step.key}": f"{step.action} {step.name} (object id {grant_of(step).principal})"
+        for step in plan.changes
+    }
 
 
 def save_plan(path: Path, owner: str, plan: Plan) -> None:
@@ -29,8 +33,10 @@ def require_reviewed(path: Path, owner: str, plan: Plan) -> None:
     try:
         saved = json.loads(path.read_text(encoding="utf-8-sig"))
         saved_owner, reviewed = saved["access"], dict(saved["changes"])
-    except (OSError, ValueError, LookupError, TypeError, RecursionError) as error:
-        raise FleetError(f"{path} is not a readable saved plan: {error}.", _AGAIN) from None
+    except OSError as error:
+        raise FleetError(f"Cannot read {path}: {error.strerror}.", "Check the path after --plan.") from None
+    except (ValueError, LookupError, TypeError, RecursionError):
+        raise FleetError(f"{path} is not a plan that `roles plan --out` saved.", _AGAIN) from None
     if saved_owner != owner:
         raise FleetError(f"{path} is a plan for {saved_owner}, not for {owner}.", _AGAIN)
     now = _changes(plan)
