@@ -1,7 +1,7 @@
 """Azure Resource Manager, in plain JSON: the typed management SDK drops a connection's `authType`."""
 
 from contextlib import suppress
-from datetime import datetime
+from datetime import UTC, datetime
 from fnmatch import fnmatchcase
 from typing import Any
 from urllib.parse import urlsplit
@@ -11,6 +11,7 @@ from azure.core.rest import HttpRequest
 from foundry_fleet.azure.session import Session
 from foundry_fleet.azure.signin import ARM_SCOPE
 from foundry_fleet.azure.throttle import Throttle
+from foundry_fleet.azure.transport import Reply
 from foundry_fleet.errors import FleetError
 from foundry_fleet.failures import AzureFailure, Kind
 from foundry_fleet.ids import ProjectId
@@ -37,19 +38,29 @@ class Arm:
 
     def request(self, method: str, path: str, api: str, doing: str, body: Json | None = None) -> Any:
         """ARM's PUT and DELETE are safe to repeat, so every request is retried."""
-        return self._send(HttpRequest(method, f"{self._endpoint}{path}?api-version={api}", json=body), doing)
+        return self._send(method, f"{path}?api-version={api}", doing, body).body
 
     def find(self, path: str, api: str, doing: str) -> Json | None:
         try:
-            return dict(self.request("GET", path, api, doing))
+            found = self.request("GET", path, api, doing)
         except AzureFailure as failure:
             if failure.kind is Kind.ABSENT:
                 return None
             raise
+        if not isinstance(found, dict):
+            raise FleetError(f"Could not {doing}: the reply is not a resource.", "Run the command again.")
+        return found
 
     def delete(self, path: str, api: str, doing: str) -> None:
+        """Returns once it is gone, also when ARM only accepts the request and deletes later."""
+
+        def confirm() -> None:
+            if self.find(path, api, doing) is not None:
+                raise AzureFailure(doing, 409, "Deleting", "it is still being deleted")
+
         try:
-            self.request("DELETE", path, api, doing)
+            if self._send("DELETE", f"{path}?api-version={api}", doing).status == 202:
+                self.session.retry(confirm)
         except AzureFailure as failure:
             if failure.kind is not Kind.ABSENT:
                 raise
@@ -58,21 +69,22 @@ class Arm:
         page = self.request("GET", path, api, doing)
         items = []
         while True:
-            if not isinstance(page, dict) or "value" not in page:
+            if not isinstance(page, dict) or not isinstance(page.get("value"), list):
                 raise FleetError(f"Could not {doing}: the reply is not a listing.", "Run the command again.")
             items += page["value"]
             if not (link := page.get("nextLink")):
                 return items
             # Only the path and query are followed, so that the token stays with this host.
-            page = self._send(HttpRequest("GET", self._endpoint + _path_and_query(link)), doing)
+            page = self._send("GET", _path_and_query(link), doing).body
 
-    def _send(self, request: HttpRequest, doing: str) -> Any:
+    def _send(self, method: str, target: str, doing: str, body: Json | None = None) -> Reply:
+        request = HttpRequest(method, f"{self._endpoint}/{target.lstrip('/')}", json=body)
         subscription = "".join(urlsplit(request.url).path.lower().split("/")[2:3])
-        bucket = _BUCKETS.get(request.method, "writes")
+        bucket = _BUCKETS.get(method, "writes")
         throttle = self._throttles.setdefault((subscription, bucket), Throttle(bucket))
         timeout = min(_READ_SECONDS, max(self.session.timeout, 30))
 
-        def attempt() -> Any:
+        def attempt() -> Reply:
             self.session.sleep(throttle.take_turn())
             try:
                 reply = self.session.transport.send(ARM_SCOPE, request, doing, timeout)
@@ -81,7 +93,7 @@ class Arm:
                     throttle.refused(failure.retry_after)
                 raise
             throttle.served(reply.headers)
-            return reply.body
+            return reply
 
         return self.session.retry(attempt)
 
@@ -89,7 +101,8 @@ class Arm:
         """One of Azure's timestamps on this machine's clock; 0 if there is none."""
         if not stamp:
             return 0
-        return datetime.fromisoformat(stamp).timestamp() - self.session.transport.clock_offset
+        moment = datetime.fromisoformat(stamp)  # UTC, whether or not it says so
+        return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp() - self.session.transport.clock_offset
 
     def project_endpoint(self, project: ProjectId) -> str:
         found = self.find(project.id, ACCOUNTS_API, f"read project {project}")

@@ -22,7 +22,10 @@ ARM_SCOPE = "https://management.azure.com/.default"
 FOUNDRY_SCOPE = "https://ai.azure.com/.default"
 _RENEW_SECONDS = 60
 _CLI_TIMEOUT_SECONDS = 60
-_FIX = "Sign in with `azd auth login` or `az login`, to the tenant in AZURE_TENANT_ID if that is set."
+_FIX = (
+    "Sign in with `azd auth login` or `az login`, to the tenant in AZURE_TENANT_ID if that is set. "
+    "az is asked only while azd is signed out (`azd auth logout`)."
+)
 
 # The SDK logs each failure that it also raises, and we report those ourselves.
 logging.getLogger("azure").addHandler(logging.NullHandler())

@@ -1,81 +1,96 @@
 """One request over azure-core's pipeline: JSON in, JSON or an AzureFailure out, never resent unasked."""
 
 import os
+import re
 import ssl
 import time
+from contextlib import suppress
 from email.utils import parsedate_to_datetime
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import requests
 from azure.core import PipelineClient
 from azure.core.exceptions import AzureError
-from azure.core.pipeline.policies import BearerTokenCredentialPolicy, RequestIdPolicy, UserAgentPolicy
+from azure.core.pipeline.policies import RequestIdPolicy, UserAgentPolicy
 from azure.core.pipeline.transport import RequestsTransport
 from azure.core.rest import HttpRequest, HttpResponse
 from requests.adapters import HTTPAdapter
 from requests.utils import DEFAULT_CA_BUNDLE_PATH
 
-from foundry_fleet.azure.signin import ARM_SCOPE, FOUNDRY_SCOPE, SignIn
+from foundry_fleet.azure.signin import ARM_SCOPE, SignIn
 from foundry_fleet.errors import FleetError
 from foundry_fleet.failures import AzureFailure
 
 POOL_SIZE = 128
 _CONNECT_SECONDS = 20
 _DATE_PRECISION_SECONDS = 2  # a Date header is cut to the second, and servers cache it for another
+_PASSWORD_IN_URL = re.compile(r"(?<=://)[^\s'\"]*@")
 
 
 class Reply(NamedTuple):
     body: Any
     headers: Any
+    status: int
 
 
 class Transport:
     def __init__(self, signin: SignIn) -> None:
         self.clock_offset = 0.0  # ARM's clock minus ours
+        self._signin = signin
         self._session = requests.Session()
+        self._session.auth = lambda request: request  # or a .netrc entry would replace the token
         self._session.mount("https://", _SharedTrustAdapter())
-        self._clients = {scope: self._client(signin, scope) for scope in (ARM_SCOPE, FOUNDRY_SCOPE)}
-
-    def _client(self, signin: SignIn, scope: str) -> Any:
-        policies: list[Any] = [
-            RequestIdPolicy(),
-            UserAgentPolicy(user_agent="foundry-fleet"),
-            BearerTokenCredentialPolicy(signin, scope),  # type: ignore[arg-type]
-        ]
-        transport = RequestsTransport(session=self._session, session_owner=False)
-        return PipelineClient("", policies=policies, transport=transport)
+        self._client: Any = PipelineClient(
+            "",
+            policies=[RequestIdPolicy(), UserAgentPolicy(user_agent="foundry-fleet")],
+            transport=RequestsTransport(session=self._session, session_owner=False),
+        )
 
     def send(self, scope: str, request: HttpRequest, doing: str, timeout: float) -> Reply:
         if not request.url.lower().startswith("https://"):
             raise FleetError(f"{request.url} is not an HTTPS address.", "Check FLEET_ARM_ENDPOINT.")
+        # azure-core's token policy keeps a copy that one thread's 401 clears while another reads it.
+        request.headers["Authorization"] = f"Bearer {self._signin.get_token_info(scope).token}"
         sent = time.time()
         try:
-            response = self._clients[scope].send_request(
+            response = self._client.send_request(
                 request, connection_timeout=_CONNECT_SECONDS, read_timeout=timeout
             )
         except AzureError as error:
-            raise AzureFailure(doing, 0, "", str(error)) from None
-        if scope == ARM_SCOPE and (date := response.headers.get("Date")):
-            stamp = parsedate_to_datetime(date).timestamp()
-            least, most = stamp - time.time(), stamp + _DATE_PRECISION_SECONDS - sent
-            self.clock_offset = min(max(least, self.clock_offset), most)
+            raise AzureFailure(doing, 0, "", _PASSWORD_IN_URL.sub("", str(error))) from None
+        status = response.status_code
         try:
             body = response.json() if response.content else None
         except ValueError:
-            status = response.status_code if response.status_code >= 300 else 502
-            raise _failure(doing, response, {}, status) from None
-        if response.status_code >= 300:
-            raise _failure(doing, response, body, response.status_code)
-        return Reply(body, response.headers)
+            # A proxy's page must not pass for Azure's word that a thing is done, forbidden or gone.
+            page = {"code": "NotJson", "message": f"a web page with status {status}: {_text(response):.300}"}
+            misleading = status < 300 or status in (403, 404)
+            raise _failure(doing, response, page, 502 if misleading else status) from None
+        if scope == ARM_SCOPE:
+            self._set_clock(response.headers.get("Date", ""), sent)
+        if status >= 300:
+            raise _failure(doing, response, body, status)
+        return Reply(body, response.headers, status)
+
+    def _set_clock(self, date: str, sent: float) -> None:
+        with suppress(ValueError, OverflowError):
+            stamp = parsedate_to_datetime(date).timestamp()
+            least, most = stamp - time.time(), stamp + _DATE_PRECISION_SECONDS - sent
+            self.clock_offset = min(max(least, self.clock_offset), most)
 
     def close(self) -> None:
         self._session.close()
 
 
+def _text(response: HttpResponse) -> str:
+    return " ".join(response.content.decode(errors="replace").split())
+
+
 def _failure(doing: str, response: HttpResponse, body: Any, status: int) -> AzureFailure:
     error = body.get("error", body) if isinstance(body, dict) else None
     error = error if isinstance(error, dict) else {}
-    said = error.get("message") or error.get("detail") or response.text() or response.reason
+    said = error.get("message") or error.get("detail") or _text(response) or response.reason
     headers = response.headers
     extra = error.get("additionalInfo")  # a mapping from Foundry, a list from ARM
     retry_after = headers.get("Retry-After", "")
@@ -98,8 +113,9 @@ class _SharedTrustAdapter(HTTPAdapter):
     def __init__(self) -> None:
         bundle = os.environ.get("REQUESTS_CA_BUNDLE") or os.environ.get("CURL_CA_BUNDLE")
         location = bundle or DEFAULT_CA_BUNDLE_PATH
+        file, folder = (None, location) if Path(location).is_dir() else (location, None)
         try:
-            self._trust = ssl.create_default_context(cafile=location)
+            self._trust = ssl.create_default_context(cafile=file, capath=folder)
         except OSError as error:
             raise FleetError(f"Cannot load {location}: {error}", "Check REQUESTS_CA_BUNDLE.") from None
         super().__init__(pool_connections=POOL_SIZE, pool_maxsize=POOL_SIZE)
@@ -107,6 +123,11 @@ class _SharedTrustAdapter(HTTPAdapter):
     def build_connection_pool_key_attributes(self, request: Any, verify: Any, cert: Any = None) -> Any:
         host, _ = super().build_connection_pool_key_attributes(request, True, cert)
         return host, {"ssl_context": self._trust, "cert_reqs": "CERT_REQUIRED"}
+
+    def proxy_manager_for(self, proxy: str, **options: Any) -> Any:
+        if proxy.lower().startswith("https://"):
+            options["proxy_ssl_context"] = self._trust
+        return super().proxy_manager_for(proxy, **options)
 
     def cert_verify(self, conn: Any, url: Any, verify: Any, cert: Any) -> None:
         """The shared context verifies."""
