@@ -97,7 +97,10 @@ def test_ctrl_c_stops_at_once_and_says_what_was_done(sandbox, deployed, monkeypa
     monkeypatch.setenv("FLEET_TIMEOUT_SECONDS", "900")
     deployed.staff("apples", "plums")
     held = sandbox.hang("PATCH", "/plums", times=during == "a request")
+    # A suite that runs in the background ignores the signal, and its children would inherit that.
+    inherited = signal.signal(signal.SIGINT, signal.default_int_handler)
     process = start("apply", "--yes", "--definitions", deployed.folder)
+    signal.signal(signal.SIGINT, inherited)
     if during == "a request":
         assert held.reached.wait(60)
     else:

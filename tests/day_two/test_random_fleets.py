@@ -28,7 +28,10 @@ def add_strangers(sandbox):
 
 
 def edit(rng, fleet):
-    names = rng.sample(NAMES, rng.randint(1, 4))  # each may call those before it, so there is no cycle
+    """Most agents stay, so that there is something live to protect."""
+    names = [name for name in NAMES if rng.random() < (0.85 if name in fleet.agents else 0.6)] or NAMES[:1]
+    if rng.random() < 0.3:
+        rng.shuffle(names)  # each calls only those before it, so this turns calls round but makes no cycle
     calls = {name: [other for other in names[:at] if rng.random() < 0.6] for at, name in enumerate(names)}
     for name in fleet.agents.keys() - names:
         fleet.remove(name)
@@ -104,7 +107,7 @@ def test_apply_converges_and_destroy_restores(sandbox, tmp_path, seed, flip):
 
     for _ in range(ROUNDS):
         edit(rng, fleet)
-        for _ in range(rng.randint(0, 3)):
+        for _ in range(rng.choice([0, 0, 1, 3])):
             meddle(rng, sandbox)
         serving = must_keep_answering(sandbox, fleet)
         if rng.random() < 0.5:
