@@ -19,6 +19,7 @@ resource component 'Microsoft.Insights/components@2020-02-02' existing = {
 resource connection 'Microsoft.CognitiveServices/accounts/projects/connections@2025-06-01' = {
   name: '${accountName}/${projectName}/app-insights' // the hooks look for this name
   properties: {
+    #disable-next-line BCP036 // the published list of categories lacks this one
     category: 'AppInsights'
     authType: 'ApiKey'
     target: component.id

@@ -45,7 +45,7 @@ def checkout(sandbox, tmp_path, monkeypatch):
     sandbox.reset(project=False)
     for name in (*SIGNS_OF_CI, "FOUNDRY_PROJECT_ID"):
         monkeypatch.delenv(name, raising=False)
-    # Each checkout's hooks would otherwise compile the engine at every start.
+    # The hooks would otherwise compile the engine at every start.
     monkeypatch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)
     monkeypatch.setenv("FLEET_TIMEOUT_SECONDS", "20")
     return check_out(tmp_path / "my fleet"), sandbox, Deployments(sandbox)
@@ -62,7 +62,7 @@ def imitation(checkout, imitation_home, monkeypatch):
 
 @pytest.fixture(scope="session")
 def hook_installs(tmp_path_factory):
-    """The hooks' wheels, fetched before azd is cut off from the network, and the venv once azd has made it."""
+    """The hooks' wheels, fetched before azd is cut off from the network, and the venvs that azd makes."""
     for tool in ("azd", "bicep"):
         if not shutil.which(tool):
             stop = pytest.fail if os.environ.get("FLEET_TEST_AZD") == "required" else pytest.skip
@@ -77,6 +77,8 @@ def hook_installs(tmp_path_factory):
 def real(hook_installs, checkout, sandbox, tmp_path, monkeypatch):
     wheels, venvs = hook_installs
     project = Project(*checkout, [shutil.which("azd")])
+    # The imitation's Python has the engine installed; azd's venv must find it in the checkout.
+    shutil.copytree(ROOT / "provisioning", project.root / "provisioning")
     venv = project.root / "scripts" / "scripts_env"
     if venvs:
         venv.symlink_to(venvs[0])

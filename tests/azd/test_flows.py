@@ -6,7 +6,7 @@ import pytest
 
 from foundry_fleet.ids import ProjectId
 from foundry_sandbox import Role
-from support.cli import ROOT
+from support.cli import ROOT, cli
 from support.fleets import connection_to, version_counts
 
 OUR_QUESTION, AZDS_QUESTION = "Go ahead? [yes/no]", "you sure you want to continue?"
@@ -77,6 +77,15 @@ def test_down_without_consent_deletes_nothing(azd, sandbox):
         assert "azd down --force --purge" in azd(*arguments, code=1, CI="true")
     # Some CI systems give a job a terminal, with nobody at it.
     assert OUR_QUESTION not in azd("down", code=1, answers=[], CI="true")
+
+    # Another project is forced down, and its hook runs a plain `azd down` of this one.
+    inner = [*map(str, azd.command), "down", "-e", "dev"]
+    nested = f"import subprocess\nraise SystemExit(subprocess.call({inner!r}, cwd={str(azd.root)!r}))"
+    hooks = {"predown": {"run": "nested.py", "interactive": True}}
+    azd.fleet.write("outer/nested.py", nested)
+    azd.root = azd.fleet.write("outer/azure.yaml", {"name": "outer", "hooks": hooks}).parent
+    azd.new("outer")
+    assert "this needs a yes" in azd("down", "--force", code=1)
     assert changes(sandbox) == []
 
 
@@ -132,6 +141,20 @@ def test_two_environments_side_by_side(azd, sandbox):
     assert azd.project_id() == prod and sandbox.would_answer(prod, "boss")
 
 
+def test_a_second_down_finishes_a_purge_that_met_conflicts(azd, sandbox):
+    azd("up")
+    group = ProjectId.parse(azd.project_id()).group_id
+    sandbox.add_project(account="not-ours", group="rg-dev", deployments=[])
+    conflicts = sandbox.fail("DELETE", "/deletedAccounts/", 409, times=3)
+    azd("down", "--force", "--purge", code=1, FLEET_DOWN_ANYWAY="dev")
+    assert (sandbox.get_resource(group), len(sandbox.state.deleted_accounts)) == (None, 2)
+
+    azd("down", "--force")
+    assert conflicts.hits == 1
+    assert "Purged account" in azd("down", "--force", "--purge")
+    assert [account.name for account in sandbox.state.deleted_accounts.values()] == ["not-ours"]
+
+
 def test_a_first_provision_names_azd_up(azd):
     assert "Run `azd up`" in azd("provision", code=1)
 
@@ -160,3 +183,36 @@ def test_no_at_the_purge_prompt_leaves_an_account_that_the_next_up_names(real, s
 
     assert f"az cognitiveservices account purge --name {account}" in real("up")
     assert len(sandbox.state.deleted_accounts) == 1
+
+
+@pytest.mark.azd
+def test_a_first_up_asks_for_everything_before_preprovision(real, sandbox):
+    real("env", "new", "first")
+    questions = ["Select an Azure Subscription", "Pick a resource group", "Select a location", "Enter a name"]
+    assert "boss answered" in real("up", answers=[(question, "") for question in questions])
+    assert ProjectId.parse(real.project_id()).group == "rg-first"
+
+
+@pytest.mark.azd
+def test_a_runner_without_saved_state_finds_the_account_in_a_pre_made_group(real, sandbox):
+    projects = set()
+    for _ in range(2):
+        shutil.rmtree(real.root / ".azure")
+        real.new("prod", AZURE_RESOURCE_GROUP=sandbox.group)
+        real("up", "--no-prompt", CI="true")
+        projects.add(real.project_id())
+    assert len(projects) == 1
+    real.fleet("verify", "-e", "prod")
+
+    real("down", code=1, answers=[(OUR_QUESTION, "yes"), ("delete the entire resource group", "n")])
+    assert sandbox.get_resource(projects.pop())
+
+
+@pytest.mark.azd
+def test_a_project_from_init_goes_up_and_down(real, sandbox, tmp_path):
+    cli("init", tmp_path / "shop")
+    real.root = tmp_path / "shop"
+    real.new("dev")
+    assert "answered" in real("up")
+    real("down", "--force", "--purge")
+    assert sandbox.state.accounts(sandbox.subscription_id) == []

@@ -1,6 +1,5 @@
 """Variations on each hook, in this process, against a group that the template has filled."""
 
-import os
 from datetime import date, timedelta
 
 import pytest
@@ -201,7 +200,6 @@ def test_an_endpoint_that_does_not_know_the_project_is_never_read_as_empty(azd, 
     missing = {"error": {"code": "NotFound", "message": "Project not found"}}
     sandbox.fail("GET", "/api/projects/", 404, missing, times=float("inf"))
     assert "fresh name" in azd.hook(postprovision, code=1, FLEET_TIMEOUT_SECONDS="0.3")
-    os.environ["FLEET_TIMEOUT_SECONDS"] = "0"
     assert "FLEET_DOWN_ANYWAY=dev" in azd.hook(predown, code=1, typed="yes\n")
     assert sandbox.writes == []
 

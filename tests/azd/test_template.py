@@ -18,6 +18,7 @@ from azd.support.template import Deployment, DryRun, Invalid
 from foundry_fleet import marks
 from foundry_fleet.builtin_roles import FOUNDRY_USER
 from foundry_fleet.definitions.load import load_config
+from foundry_fleet.errors import FleetError
 from foundry_fleet.hooks import holdings, models, parameters
 from foundry_fleet.settings import Settings
 from support.cli import ROOT
@@ -148,7 +149,7 @@ def test_every_parameter_has_a_setting_and_only_azds_own_are_required(template):
     required = {name for name, declared in template["parameters"].items() if "defaultValue" not in declared}
     assert required == {"environmentName", "deployerId", "deployerType"}
     for name in set(re.findall(r"\$\{(FLEET_(?!INFRA_)\w+)", listed)):
-        with pytest.raises(Exception, match=name):
+        with pytest.raises(FleetError, match=name):
             parameters.check({name: " "})
 
 
@@ -169,7 +170,7 @@ def test_each_resource_matches_microsofts_schema(other):
         name = resource.name.split("/")[-1]
         declared = resource.body | {"type": resource.type, "apiVersion": resource.api_version, "name": name}
         if kinds[-1] == "connections":
-            # The schema's list of categories lags: Microsoft's own samples use AppInsights with this API.
+            # The schema's list of categories lacks the one that Microsoft's docs give for tracing.
             assert declared["properties"]["category"] == "AppInsights"
             declared["properties"] = declared["properties"] | {"category": "ApiKey"}
         validator.validate(declared)

@@ -43,9 +43,13 @@ class Group:
         self.arm.delete(path, ACCOUNTS_API, f"delete model deployment {name}")
 
     def deleted_accounts(self) -> list[Json]:
-        """The subscription's soft-deleted accounts."""
+        """The group's soft-deleted accounts, which outlive it."""
         path = f"{self.subscription_id}/{_PROVIDER}/deletedAccounts"
-        return self.arm.listing(path, ACCOUNTS_API, "list the soft-deleted accounts")
+        listed = self.arm.listing(path, ACCOUNTS_API, "list the soft-deleted accounts")
+        return [one for one in listed if f"/resourcegroups/{self.name}/".lower() in one["id"].lower()]
+
+    def purge(self, deleted: Json) -> None:
+        self.arm.delete(deleted["id"], ACCOUNTS_API, f"purge account {deleted['name']}")
 
     def catalog(self, region: str) -> list[Json]:
         path = f"{self.subscription_id}/{_PROVIDER}/locations/{region}/models"

@@ -28,6 +28,7 @@ _TAKE_A_VALUE = {
 @dataclass(frozen=True)
 class Invocation:
     forced: bool = False
+    purges: bool = False
     no_prompt: bool | None = None  # None: the command line does not say
 
 
@@ -79,5 +80,6 @@ def _parse(arguments: Sequence[str]) -> Invocation:
             words.append(argument)
     return Invocation(
         forced=words[:1] == ["down"] and flags.get("--force", False),
+        purges=words[:1] == ["down"] and flags.get("--purge", False),
         no_prompt=flags.get("--no-prompt", flags.get("--non-interactive")),
     )

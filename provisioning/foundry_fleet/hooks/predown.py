@@ -4,7 +4,7 @@ import os
 from dataclasses import dataclass, field
 
 from foundry_fleet.azure.accounts import Group
-from foundry_fleet.azure.arm import ProjectGone
+from foundry_fleet.azure.arm import Json, ProjectGone
 from foundry_fleet.cli import fleet
 from foundry_fleet.cli.display import open_azure
 from foundry_fleet.cli.target import Target
@@ -15,7 +15,7 @@ from foundry_fleet.engine.observe import observe
 from foundry_fleet.engine.planner import plan_fleet
 from foundry_fleet.errors import FleetError
 from foundry_fleet.hooks.consent import ancestors, nearest_azd
-from foundry_fleet.hooks.holdings import foreign_in_project
+from foundry_fleet.hooks.holdings import Environment, foreign_in_project
 from foundry_fleet.hooks.shell import DEFINITIONS, ENV_NAME, GROUP, confirm, group_of, names_a_group
 from foundry_fleet.hooks.survey import if_readable, survey
 from foundry_fleet.ids import ProjectId
@@ -35,6 +35,15 @@ class Findings:
     deployments: list[str] = field(default_factory=list)
     project: ProjectId | None = None  # set only if it holds something of the fleet's
     in_project: list[str] = field(default_factory=list)
+    unpurged: list[Json] = field(default_factory=list)
+
+    @property
+    def doomed(self) -> list[str]:
+        return [
+            *self.in_project,
+            *(f"model deployment {name}" for name in self.deployments),
+            *(f"soft-deleted account {account['name']}" for account in self.unpurged),
+        ]
 
 
 def predown(settings: Settings, out: Terminal) -> int:
@@ -45,21 +54,25 @@ def predown(settings: Settings, out: Terminal) -> int:
     # The project is found by its tags, and a saved endpoint may be that of an earlier one.
     os.environ.pop(PROJECT_ENDPOINT, None)
     settings = Target(DEFINITIONS).settings(needs_project=False)
-    found = Findings()
+    found, azd = Findings(), nearest_azd(ancestors())
     with open_azure(settings, out, patient=False) as arm:
+        group = group_of(arm)
+        deleted = arm.session.start(group.deleted_accounts) if azd.purges else None
         try:
-            _look(group_of(arm), nothing, found, out)
+            _look(group, nothing, found, out)
+            if deleted:  # azd purges only what this run deletes, and does not retry a conflict
+                environment = Environment(settings.get(ENV_NAME), nothing.config)
+                found.unpurged = [one for one in if_readable(deleted, out.warn) if environment.owns(one)]
         except ProjectGone:
             pass
         except FleetError as error:
             found.unreadable = error
     _object(found, settings, out)
-    doomed = found.in_project + [f"model deployment {name}" for name in found.deployments]
-    if not doomed:
+    if not found.doomed:
         out.say(f"Nothing of fleet {nothing.name} has to go before the resource group.")
         return DONE
-    if not nearest_azd(ancestors()).forced:
-        out.say("\n  - ".join([f"Environment {settings.get(ENV_NAME)} will lose:", *doomed]))
+    if not azd.forced:
+        out.say("\n  - ".join([f"Environment {settings.get(ENV_NAME)} will lose:", *found.doomed]))
         question = (
             f"These are deleted now, for good. Then `azd down` deletes all of resource group "
             f"{settings.get(GROUP)}; a no to its own question will not bring these back. Go ahead?"
@@ -106,14 +119,18 @@ def _object(found: Findings, settings: Settings, out: Terminal) -> None:
 
 
 def _delete(found: Findings, settings: Settings, out: Terminal) -> int:
-    if found.project:
-        code = fleet.destroy(Target(DEFINITIONS, found.project.id), out, lambda plan: None)
-        if code == FAILED:
-            return FAILED
-        if code == NEEDS_ADMIN:
-            out.say("No administrator is needed: Azure removes these grants with the resource group.")
     with open_azure(settings, out) as arm:
+        group = group_of(arm)
+        for account in found.unpurged:
+            group.purge(account)
+            out.say(f"Purged account {account['name']}.")
+        if found.project:
+            code = fleet.destroy(Target(DEFINITIONS, found.project.id), out, lambda plan: None)
+            if code == FAILED:
+                return FAILED
+            if code == NEEDS_ADMIN:
+                out.say("No administrator is needed: Azure removes these grants with the resource group.")
         for name in found.deployments:  # they hold quota and can block the group; one write at a time
-            group_of(arm).delete_deployment(found.account, name)
+            group.delete_deployment(found.account, name)
             out.say(f"Deleted model deployment {name}.")
     return DONE

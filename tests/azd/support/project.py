@@ -24,10 +24,10 @@ ESCAPES = re.compile(r"\x1b(\[[0-9;?]*[A-Za-z]|[78])")
 
 
 def check_out(root):
-    """The repository's template, hooks and engine, around a small fleet with the sample's fleet.yaml."""
+    """The repository's template and hooks, around a small fleet with the sample's fleet.yaml."""
     fleet = FleetFolder(root, **yaml.safe_load((ROOT / "agent_definitions" / "fleet.yaml").read_text()))
     shutil.copy(ROOT / "azure.yaml", root)
-    for folder in ("infra", "scripts", "provisioning/foundry_fleet"):
+    for folder in ("infra", "scripts"):
         shutil.copytree(ROOT / folder, root / folder, ignore=shutil.ignore_patterns("*_env"))
     return fleet.staff("apples", "pears")
 
