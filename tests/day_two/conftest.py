@@ -1,3 +1,5 @@
+from copy import deepcopy
+
 import pytest
 
 from foundry_sandbox import Timing
@@ -10,14 +12,28 @@ def short_patience(no_real_azure, monkeypatch):
     monkeypatch.setenv("FLEET_TIMEOUT_SECONDS", "20")
 
 
+@pytest.fixture(scope="session")
+def saved_states():
+    return []
+
+
 @pytest.fixture
-def deployed(sandbox, fleet):
-    """The fleet, applied a day ago to a sandbox that from now on settles as slowly as Azure."""
-    fleet.apply()
-    sandbox.backdate(86400)
-    sandbox.configure(timing=Timing(connection_settle=300, grant_settle=180))
-    sandbox.clear_log()
+def applied(sandbox, fleet, saved_states):
+    """The fleet, applied a day ago. One real apply is copied for all tests, which saves seconds."""
+    if not saved_states:
+        fleet.apply()
+        sandbox.backdate(86400)
+        sandbox.clear_log()
+        saved_states.append(sandbox.state)
+    sandbox.gateway.state = deepcopy(saved_states[0])
     return fleet
+
+
+@pytest.fixture
+def deployed(sandbox, applied):
+    """The same, in a sandbox that from now on settles as slowly as Azure."""
+    sandbox.configure(timing=Timing(connection_settle=300, grant_settle=180))
+    return applied
 
 
 @pytest.fixture

@@ -173,12 +173,11 @@ def test_an_apply_that_sat_at_its_prompt_repeats_nothing_that_another_did_meanwh
 
 
 @pytest.mark.parametrize("kind", ["agent", "connection"])
-def test_a_name_taken_during_the_prompt_is_not_overwritten(sandbox, fleet, while_at_the_prompt, kind):
-    fleet.apply()
+def test_a_name_taken_during_the_prompt_is_not_overwritten(sandbox, applied, while_at_the_prompt, kind):
     name = "pears" if kind == "agent" else connection_to(sandbox, "pears")
-    fleet.destroy()
+    applied.destroy()
     sandbox.clear_log()
     while_at_the_prompt(lambda: getattr(sandbox, f"add_{kind}")(name))
 
-    assert f"--adopt {name}`" in fleet("apply", typed="yes\n", code=1).err
+    assert f"--adopt {name}`" in applied("apply", typed="yes\n", code=1).err
     assert not [write for write in sandbox.writes if name in write.path.split("/")]

@@ -66,18 +66,17 @@ DRIFTS = {
 
 
 @pytest.mark.parametrize(("drift", "shown", "writes"), DRIFTS.values(), ids=DRIFTS)
-def test_drift_is_shown_and_repaired_with_the_fewest_writes(sandbox, fleet, drift, shown, writes):
-    fleet.apply()
+def test_drift_is_shown_and_repaired_with_the_fewest_writes(sandbox, applied, drift, shown, writes):
     drift(sandbox)
     sandbox.clear_log()
 
-    assert shown in fleet("plan", "--detailed-exitcode", code=2).out
+    assert shown in applied("plan", "--detailed-exitcode", code=2).out
     assert sandbox.writes == []
-    fleet.apply()
+    applied.apply()
 
     assert written(sandbox) == writes
-    assert_matches(sandbox, fleet)
-    fleet("plan", "--detailed-exitcode")
+    assert_matches(sandbox, applied)
+    applied("plan", "--detailed-exitcode")
 
 
 def test_harmless_differences_cost_no_write(sandbox, deployed):
@@ -86,8 +85,7 @@ def test_harmless_differences_cost_no_write(sandbox, deployed):
     assert_at_rest(sandbox, deployed)
 
 
-def test_what_the_fleet_does_not_manage_survives_a_repair(sandbox, fleet):
-    fleet.apply()
+def test_what_the_fleet_does_not_manage_survives_a_repair(sandbox, applied):
     guardrail, scheme = {"rai_policy_name": "strict"}, {"type": "BotService"}
     marks = sandbox.agent("pears").latest.metadata
     sandbox.add_agent("pears", metadata=marks | {"team": "fruit"}, rai_config=guardrail)
@@ -96,7 +94,7 @@ def test_what_the_fleet_does_not_manage_survives_a_repair(sandbox, fleet):
     name = connection_to(sandbox, "pears")
     sandbox.edit_connection(name, audience=None, metadata={"team": "fruit"}, isSharedToAll=True)
 
-    fleet.apply()
+    applied.apply()
 
     pears = sandbox.agent("pears")
     assert (pears.latest.definition["rai_config"], pears.latest.metadata["team"]) == (guardrail, "fruit")
@@ -104,7 +102,7 @@ def test_what_the_fleet_does_not_manage_survives_a_repair(sandbox, fleet):
     assert pears.endpoint["authorization_schemes"] == [scheme, {"type": "Entra"}]
     put = [write for write in sandbox.writes if write.path.endswith(name)][-1].json()["properties"]
     assert (put["metadata"]["team"], put["isSharedToAll"]) == ("fruit", True)
-    assert_at_rest(sandbox, fleet)
+    assert_at_rest(sandbox, applied)
 
 
 def test_a_new_identity_is_granted_before_the_old_grant_goes(sandbox, deployed):

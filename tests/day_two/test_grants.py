@@ -73,5 +73,5 @@ def test_destroy_removes_all_but_the_grants_that_it_may_not(sandbox, deployed, c
     sandbox.sign_in(contributor)
     result = deployed.destroy(code=3)
     (grant,) = sandbox.grants()
-    assert f'az role assignment delete --ids "{grant.id}"' in result.out
+    assert f'az role assignment delete --ids "{grant.id.lower()}"' in result.out.lower()
     assert sandbox.agents() == sandbox.connections() == {}

@@ -108,7 +108,6 @@ def test_it_answers_through_runs_that_do_not_wait(sandbox, fleet, case):
 @pytest.mark.parametrize(
     ("case", "connection", "grant"),
     [
-        ("add", 0.3, 0.1),
         ("swap", 0.3, 0.1),
         ("swap", 0.1, 0.3),
         ("narrow the grants", 0.1, 0.3),

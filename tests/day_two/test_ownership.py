@@ -62,17 +62,16 @@ def test_adopting_an_identical_agent_marks_it_with_one_version(sandbox, fleet, s
     assert_at_rest(sandbox, fleet)
 
 
-def test_a_connection_that_lost_its_mark_is_left_until_it_is_adopted(sandbox, fleet):
-    fleet.apply()
+def test_a_connection_that_lost_its_mark_is_left_until_it_is_adopted(sandbox, applied):
     name = connection_to(sandbox, "pears")
     sandbox.edit_connection(name, metadata={"managed-by": None})
 
-    assert f"--adopt {name}" in fleet.apply(code=1).err
-    fleet.destroy()
+    assert f"--adopt {name}" in applied.apply(code=1).err
+    applied.destroy()
     assert list(sandbox.connections()) == [name]
 
-    fleet.apply("--adopt", name)
-    assert_matches(sandbox, fleet)
+    applied.apply("--adopt", name)
+    assert_matches(sandbox, applied)
 
 
 def test_adopt_refuses_a_name_that_the_fleet_does_not_have(sandbox, fleet):

@@ -37,29 +37,27 @@ def test_a_version_number_that_was_skipped_costs_no_second_run(sandbox, fleet):
     assert_at_rest(sandbox, fleet)
 
 
-def test_keep_versions_keeps_the_newest(sandbox, fleet):
-    fleet.apply()
+def test_keep_versions_keeps_the_newest(sandbox, applied):
     for _ in range(3):
         sandbox.edit_agent("pears")
-    fleet.configure(keep_versions=2)
-    fleet.agent("pears", instructions="Be brief.")
+    applied.configure(keep_versions=2)
+    applied.agent("pears", instructions="Be brief.")
 
-    assert "- versions pears (the oldest 3, for keep_versions)" in fleet.apply().out
+    assert "- versions pears (the oldest 3, for keep_versions)" in applied.apply().out
 
     assert list(sandbox.agent("pears").versions) == ["4", "5"]
-    assert_at_rest(sandbox, fleet)
+    assert_at_rest(sandbox, applied)
 
 
-def test_keep_versions_spares_the_version_that_holds_the_mark(sandbox, fleet):
-    fleet.apply()
+def test_keep_versions_spares_the_version_that_holds_the_mark(sandbox, applied):
     for _ in range(2):
         sandbox.edit_agent("pears", keep_metadata=False)
-    fleet.configure(keep_versions=1)
+    applied.configure(keep_versions=1)
 
-    fleet.apply()
+    applied.apply()
 
     assert list(sandbox.agent("pears").versions) == ["1", "3"]
-    assert_at_rest(sandbox, fleet)
+    assert_at_rest(sandbox, applied)
 
 
 def test_keep_versions_spares_a_pinned_version_while_it_serves(sandbox, deployed):
@@ -70,16 +68,15 @@ def test_keep_versions_spares_a_pinned_version_while_it_serves(sandbox, deployed
     assert sandbox.would_answer(sandbox.project_id, "boss")
 
 
-def test_an_agent_that_is_full_names_keep_versions_which_then_makes_room(sandbox, fleet):
-    fleet.apply()
+def test_an_agent_that_is_full_names_keep_versions_which_then_makes_room(sandbox, applied):
     for _ in range(999):
         sandbox.edit_agent("pears")
-    fleet.agent("pears", instructions="Be brief.")
+    applied.agent("pears", instructions="Be brief.")
     sandbox.clear_log()
-    assert "Set `keep_versions`" in fleet.apply(code=1).err
+    assert "Set `keep_versions`" in applied.apply(code=1).err
     assert written(sandbox) == {"POST version": 1}
 
-    fleet.configure(keep_versions=998)
-    fleet.apply()
+    applied.configure(keep_versions=998)
+    applied.apply()
 
     assert list(sandbox.agent("pears").versions) == [str(number) for number in range(4, 1002)]
