@@ -6,9 +6,9 @@ import sys
 
 import pytest
 
-from azd.support.bicep import build
+from azd.support.bicep import build, tool
 from azd.support.deployments import Deployments
-from azd.support.project import Project, check_out
+from azd.support.project import Imitated, Project, check_out
 from azd.support.tunnel import Tunnel
 from support.cli import ROOT
 
@@ -55,7 +55,7 @@ def checkout(sandbox, tmp_path, monkeypatch):
 def imitation(checkout, imitation_home, monkeypatch):
     monkeypatch.setenv("PATH", str(imitation_home / "bin"), prepend=os.pathsep)
     monkeypatch.setenv("IMITATION_TEMPLATE", str(imitation_home / "template.json"))
-    project = Project(*checkout, [sys.executable, imitation_home / "azd"])
+    project = Imitated(*checkout, [sys.executable, imitation_home / "azd"])
     project.new("dev")
     return project
 
@@ -63,10 +63,8 @@ def imitation(checkout, imitation_home, monkeypatch):
 @pytest.fixture(scope="session")
 def hook_installs(tmp_path_factory):
     """The hooks' wheels, fetched before azd is cut off from the network, and the venvs that azd makes."""
-    for tool in ("azd", "bicep"):
-        if not shutil.which(tool):
-            stop = pytest.fail if os.environ.get("FLEET_TEST_AZD") == "required" else pytest.skip
-            stop(f"{tool} is not on PATH")
+    tool("azd")
+    tool("bicep", needed_for="azd")
     wheels = tmp_path_factory.mktemp("wheels")
     requirements = ROOT / "scripts" / "requirements.txt"
     subprocess.run([sys.executable, "-m", "pip", "download", "-qr", requirements, "-d", wheels], check=True)

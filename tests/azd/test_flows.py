@@ -89,20 +89,7 @@ def test_down_without_consent_deletes_nothing(azd, sandbox):
     assert changes(sandbox) == []
 
 
-def test_a_foreign_resource_stops_even_a_forced_down(azd, sandbox):
-    azd("up")
-    group = ProjectId.parse(azd.project_id()).group_id
-    sandbox.add_resource(f"{group}/providers/Microsoft.Storage/storageAccounts/payroll")
-    sandbox.clear_log()
-
-    assert "resource payroll" in azd("down", "--force", "--purge", code=1)
-    assert changes(sandbox) == []
-
-    azd("down", "--force", "--purge", FLEET_DOWN_ANYWAY="dev")
-    assert sandbox.get_resource(group) is None
-
-
-def test_capacity_follows_its_setting_as_far_as_quota_allows(azd, sandbox):
+def test_capacity_follows_its_setting_within_quota_and_up_restores_what_was_deleted(azd, sandbox):
     sandbox.set_model(quota=200)
     azd.set(FLEET_MODEL_CAPACITY=210)
     assert "short by 10" in azd("up", code=1)
@@ -113,9 +100,6 @@ def test_capacity_follows_its_setting_as_far_as_quota_allows(azd, sandbox):
         azd("up")
         assert capacity(sandbox, azd.project_id()) == units
 
-
-def test_up_restores_what_was_deleted_outside(azd, sandbox):
-    azd("up")
     project = azd.project_id()
     connection = connection_to(sandbox, "apples", project=project)
     sandbox.delete_resource(f"{project}/connections/{connection}")
@@ -141,10 +125,15 @@ def test_two_environments_side_by_side(azd, sandbox):
     assert azd.project_id() == prod and sandbox.would_answer(prod, "boss")
 
 
-def test_a_second_down_finishes_a_purge_that_met_conflicts(azd, sandbox):
+def test_foreign_resources_stop_a_forced_down_and_a_second_down_finishes_a_purge(azd, sandbox):
     azd("up")
     group = ProjectId.parse(azd.project_id()).group_id
     sandbox.add_project(account="not-ours", group="rg-dev", deployments=[])
+    sandbox.add_resource(f"{group}/providers/Microsoft.Storage/storageAccounts/payroll")
+    sandbox.clear_log()
+    assert "resource payroll" in azd("down", "--force", "--purge", code=1)
+    assert changes(sandbox) == []
+
     conflicts = sandbox.fail("DELETE", "/deletedAccounts/", 409, times=3)
     azd("down", "--force", "--purge", code=1, FLEET_DOWN_ANYWAY="dev")
     assert (sandbox.get_resource(group), len(sandbox.state.deleted_accounts)) == (None, 2)

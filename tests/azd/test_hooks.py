@@ -200,11 +200,11 @@ def test_an_endpoint_that_does_not_know_the_project_is_never_read_as_empty(azd, 
     missing = {"error": {"code": "NotFound", "message": "Project not found"}}
     sandbox.fail("GET", "/api/projects/", 404, missing, times=float("inf"))
     assert "fresh name" in azd.hook(postprovision, code=1, FLEET_TIMEOUT_SECONDS="0.3")
-    assert "FLEET_DOWN_ANYWAY=dev" in azd.hook(predown, code=1, typed="yes\n")
+    assert "FLEET_DOWN_ANYWAY=dev" in azd.hook(predown, code=1, typed="yes\n", FLEET_TIMEOUT_SECONDS="0")
     assert sandbox.writes == []
 
-    azd.hook(predown, typed="yes\n", FLEET_DOWN_ANYWAY="dev")
-    sandbox.delete_resource(sandbox.group_id)
+    azd.hook(predown, typed="yes\n", FLEET_DOWN_ANYWAY="dev", FLEET_TIMEOUT_SECONDS="0")
+    assert sandbox.get_resource(f"{project.account_id}/deployments/{MODEL}") is None
 
 
 def test_predown_stops_for_each_kind_of_foreign_thing(azd, project, sandbox):

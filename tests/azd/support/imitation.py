@@ -78,8 +78,7 @@ class Azd:
         if verb == "new":
             self.save({"AZURE_ENV_NAME": self.name})
         elif verb == "set":
-            pairs = [word.split("=", 1) for word in arguments] if "=" in arguments[0] else [arguments]
-            self.save(self.saved() | dict(pairs))
+            self.save(self.saved() | dict([arguments]))
         else:
             print(json.dumps(self.saved()))
 

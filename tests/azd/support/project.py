@@ -68,6 +68,19 @@ class Project:
     def project_id(self, *arguments):
         return self.values(*arguments)["FOUNDRY_PROJECT_ID"]
 
+
+class Imitated(Project):
+    """Saves a process for each setting that a test reads or writes."""
+
+    def _environment(self, name=None):
+        return self.root / ".azure" / f"{name or (self.root / '.azure' / 'default').read_text()}.json"
+
+    def values(self, *arguments):
+        return json.loads(self._environment(*arguments[1:]).read_text())
+
+    def set(self, **values):
+        self._environment().write_text(json.dumps(self.values() | {k: str(v) for k, v in values.items()}))
+
     def hook(self, hook, code=0, typed=None, **variables):
         """Runs a hook's function in this process, which is quick, with azd's environment."""
         out, err = io.StringIO(), io.StringIO()
