@@ -103,6 +103,7 @@ _RULES = [
         "Lower the capacity with `azd env set FLEET_MODEL_CAPACITY N`, or ask for more quota.",
     ),
     Rule("ServiceModelDeprecat", Kind.FATAL, "Pick a newer model or version; `azd up` lists them."),
+    Rule("^410", Kind.FATAL, "The model has retired. Pick another in fleet.yaml, and run `azd up`."),
     Rule(
         "FlagMustBeSetForRestore",
         Kind.FATAL,

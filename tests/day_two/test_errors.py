@@ -57,6 +57,7 @@ ERRORS = {
     ],
     Kind.FATAL: [
         "400 bad_request: Agent kind mismatch for 'x'. Existing: hosted, New: prompt.",
+        "410 Gone: The model has retired.",
         "400 tool_limit_exceeded: Too many tools.",
         "400 UserError: An agent can have at most 1000 versions.",
         "400 invalid_payload: Not allowed when agent is specified.",

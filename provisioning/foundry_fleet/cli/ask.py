@@ -99,9 +99,9 @@ def _at_a_terminal() -> bool:
 def _read_line() -> str:
     """The next line that is not blank; empty at the end of the input."""
     while sys.stdin:
-        click.echo("> " * _at_a_terminal(), err=True, nl=False)
+        click.echo("> " if _at_a_terminal() else "", err=True, nl=False)
         if not (line := sys.stdin.readline()):
-            click.echo("\n" * _at_a_terminal(), err=True, nl=False)
+            click.echo("\n" if _at_a_terminal() else "", err=True, nl=False)
             break
         if line.strip():
             return line.strip()
@@ -115,5 +115,5 @@ def _show(out: Terminal, exchange: Exchange) -> None:
         asked = " ".join(call.asked.split())
         out.say(f"  Asked {call.tool}{'' if call.succeeded else ', which failed'}: {asked}", "cyan")
     tokens = f"{exchange.input_tokens:,} tokens in, {exchange.output_tokens:,} out"
-    unreported = " (Foundry does not report the specialists')" * bool(exchange.calls)
+    unreported = " (Foundry does not report the specialists')" if exchange.calls else ""
     out.say(f"  {tokens}{unreported}; {exchange.seconds:.1f} s", "cyan")

@@ -46,7 +46,7 @@ def evaluate(
         gates = _gates(deployed, questions * runs, agents, {"facts": min_facts, "routed": min_routed})
         require_settled(deployed, agents)
         limits = read_limits(arm, set(map(deployed.model, deployed.agents)))
-        times = f", {runs} times" * (runs > 1)
+        times = f", {runs} times" if runs > 1 else ""
         out.aside(f"Asking {', '.join(agents)} {count(len(questions), 'question')}{times}.")
         paces = [f"{name} to {round(tokens * 60 / period):,}" for name, (tokens, period) in limits.items()]
         pacing = f"Pacing {', '.join(paces)} tokens a minute" if paces else "Not pacing"
@@ -81,7 +81,7 @@ def evaluate(
         "passed": passed,
         "sandbox": deployed.is_sandbox,
         "notes": [_ESTIMATE.replace("~", "estimated_specialist_tokens")]
-        + [PLUMBING_ONLY] * deployed.is_sandbox,
+        + ([PLUMBING_ONLY] if deployed.is_sandbox else []),
         "totals": {agent: asdict(summary) for agent, summary in totals.items()},
         "categories": {name: {a: asdict(s) for a, s in row.items()} for name, row in categories.items()},
         "gates": [asdict(gate) | {"met": gate.met} for gate in gates],
@@ -119,7 +119,7 @@ def _show_lists(out: Terminal, results: list[Result], runs: int) -> None:
             out.say(f"\n{title}, {agent}:", "yellow")
             for result in results:
                 if result.agent == agent and detail(result):
-                    out.say(f"  {result.id}{f' (run {result.run})' * (runs > 1)}: {detail(result)}")
+                    out.say(f"  {result.id}{f' (run {result.run})' if runs > 1 else ''}: {detail(result)}")
 
 
 def _cells(summary: Summary) -> dict[str, str]:
@@ -130,7 +130,7 @@ def _cells(summary: Summary) -> dict[str, str]:
     }
     if summary.answered:
         estimate = summary.estimated_specialist_tokens
-        cells["tokens"] = f"{summary.tokens:,}" + f" + ~{estimate:,}" * bool(estimate)
+        cells["tokens"] = f"{summary.tokens:,}" + (f" + ~{estimate:,}" if estimate else "")
         cells["seconds"] = f"{summary.seconds:.1f}"
     return cells | ({"errors": str(summary.errors)} if summary.errors else {})
 

@@ -74,26 +74,27 @@ def apply(
     handover = access_file(Wiring(fleet, live)) if refused else None
     if handover:
         out.say(f"Or pass on this access.yaml, for `foundry-fleet roles apply access.yaml`:\n\n{handover}")
-    asked = [o.step for o in runner.outcomes if o.step.action == "ask" and o.status == "done"]
-    answered = list(dict.fromkeys(step.name for step in asked))
-    proof = (
-        f" {', '.join(answered) if len(answered) < 4 else count(len(answered), 'agent')} answered."
-        * bool(asked)
+    done = [outcome.step for outcome in runner.outcomes if outcome.status == "done"]
+    answered = list(dict.fromkeys(step.name for step in done if step.action == "ask"))
+    finished = code == DONE and len(done) == len(runner.outcomes)
+    summary = (
+        f"Apply {_verdict(finished)} in {duration(time.time() - started)}: {views.tally(runner.outcomes)}."
     )
-    finished = code == DONE and all(outcome.status == "done" for outcome in runner.outcomes)
-    took = duration(time.time() - started)
-    out.say(
-        f"Apply {_verdict(finished)} in {took}: {views.tally(runner.outcomes)}.{proof}",
-        "green" * finished or None,
-    )
-    if finished:
-        out.say(
-            "Next: foundry-fleet ask" + f" --agent {fleet.entry_points[0]}" * (len(fleet.entry_points) > 1)
-        )
-    else:
-        out.say("Next: foundry-fleet apply" + ", once the grants are changed" * (code == NEEDS_ADMIN))
+    if answered:
+        summary += f" {', '.join(answered) if len(answered) < 4 else count(len(answered), 'agent')} answered."
+    out.say(summary, "green" if finished else None)
+    out.say(f"Next: foundry-fleet {_next_command(fleet, finished, code)}")
     out.document(about | views.run_json(planned, runner) | {"answered": answered, "access_yaml": handover})
     return code
+
+
+def _next_command(fleet: Fleet, finished: bool, code: int) -> str:
+    if code == NEEDS_ADMIN:
+        return "apply, once the grants are changed"
+    if not finished:
+        return "apply" if code == DONE else "verify, then apply"
+    first, *others = fleet.entry_points
+    return f"ask --agent {first}" if others else "ask"
 
 
 def destroy(target: Target, out: Terminal, consent: Consent) -> int:
@@ -104,14 +105,8 @@ def destroy(target: Target, out: Terminal, consent: Consent) -> int:
             live, about = _observe(arm, nothing, out)
         except ProjectGone as gone:
             out.say(f"{gone.message} Nothing to destroy.")
-            out.document(
-                {
-                    "fleet": nothing.name,
-                    "project": settings.project.id,
-                    "results": [],
-                    **views.plan_json(Plan()),
-                }
-            )
+            about = {"fleet": nothing.name, "project": settings.project.id}
+            out.document(about | views.run_json(Plan(), Runner(Context(arm))))
             return DONE
         planned = plan_fleet(nothing, live)
         views.show_plan(out, planned)
@@ -121,7 +116,7 @@ def destroy(target: Target, out: Terminal, consent: Consent) -> int:
             confirm_gone(
                 _foundry(arm, live), nothing, [o.step for o in runner.outcomes if o.status == "refused"]
             )
-    gone_for_good = f" Nothing of fleet {nothing.name} is left." * (code == DONE)
+    gone_for_good = f" Nothing of fleet {nothing.name} is left." if code == DONE else ""
     out.say(f"Destroy {_verdict(code == DONE)}: {views.tally(runner.outcomes)}.{gone_for_good}")
     out.document(about | views.run_json(planned, runner))
     return code
@@ -153,8 +148,9 @@ def check(target: Target, out: Terminal, *, call: bool) -> int:
 
 def _observe(arm: Arm, fleet: Fleet, out: Terminal) -> tuple[Snapshot, dict[str, Any]]:
     settings = arm.session.settings
-    project, sandbox = settings.project, settings.is_true("FLEET_SANDBOX")
-    out.say(f"Fleet {fleet.name} in project {project}" + " (the sandbox, not Azure)" * sandbox)
+    project = settings.project
+    where = " (the sandbox, not Azure)" if settings.is_true("FLEET_SANDBOX") else ""
+    out.say(f"Fleet {fleet.name} in project {project}{where}")
     return observe(arm, project, fleet), {"fleet": fleet.name, "project": project.id}
 
 

@@ -115,7 +115,7 @@ def _results(rollout: Rollout, outcomes: list[Outcome]) -> list[dict[str, Any]]:
     results = []
     for project, problems in sorted(rollout.problems.items()):
         own = by_project[project]
-        statuses = [outcome.status for outcome in own] + ["failed"] * bool(problems)
+        statuses = [outcome.status for outcome in own] + ["failed" for _ in problems]
         errors = problems + [outcome.error for outcome in own if outcome.error]
         results.append(
             {

@@ -20,6 +20,7 @@ SIGNS = {"create": "+", "update": "~", "replace": "-/+", "delete": "-"}
 _COLOURS = {"+": "green", "~": "yellow", "-": "red"}
 _STATE_COLOURS = {"working": "green", "configured": None, "broken": "red"}
 _LONG_TEXT = 100
+_REASONS_SHOWN = 3  # of refused grants; a thousand read alike, and --json has them all
 
 
 def show_step(out: Terminal, step: Step) -> None:
@@ -112,12 +113,16 @@ def admin_commands(outcomes: Sequence[Outcome]) -> list[str]:
 def show_outcomes(out: Terminal, runner: Runner) -> int:
     """Says what is not done and why, and gives the exit code."""
     outcomes = runner.outcomes
+    refusals = 0
     for outcome in outcomes:
         if outcome.status == "failed" and outcome.error:
             out.error(outcome.error)
         elif outcome.status != "done":
-            step, why = outcome.step, outcome.error.message if outcome.error else outcome.detail
-            out.say(f"{outcome.status.capitalize()}: {step.action} {step.kind} {step.name}: {why}", "yellow")
+            refusals += outcome.status == "refused"
+            step = outcome.step
+            why = outcome.error.message if outcome.error and refusals <= _REASONS_SHOWN else outcome.detail
+            line = f"{outcome.status.capitalize()}: {step.action} {step.kind} {step.name}"
+            out.say(f"{line}: {why}" if why else line, "yellow")
     if commands := admin_commands(outcomes):
         out.say("\nYou may not change these grants. An administrator can, with:")
         out.say("".join(f"  {command}\n" for command in commands))

@@ -80,7 +80,8 @@ def _may_lose_versions(agent: LiveAgent, fleet: Fleet) -> bool:
     if (wanted := fleet.agents.get(agent.name)) is None:
         return agent.owner == fleet.name
     keep = fleet.config.keep_versions
-    return bool((wanted.calls and not agent.principal) or (keep and int(agent.version) >= keep))
+    too_many = keep and agent.version.isdecimal() and int(agent.version) >= keep  # a draft has no number
+    return bool(too_many or (wanted.calls and not agent.principal))
 
 
 def _deployments(arm: Arm, project: ProjectId) -> list[Json] | None:
