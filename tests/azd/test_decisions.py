@@ -168,6 +168,7 @@ def test_an_overdrawn_quota_allows_what_is_already_deployed():
         (offer(days=90), [], "retires on 2026-08-30", True),
         (offer(days=0), [], "retired on 2026-06-01", False),
         (offer(days=-1), [model()], "retired on", False),
+        (offer(status="Deprecated"), [model()], "has retired", False),
         (offer(status="Deprecating"), [], "no new deployment", False),
         (offer(status="Deprecating"), [model()], "no new deployment", True),
         (offer(status="Deprecating"), [model(version="0")], "no new deployment", False),

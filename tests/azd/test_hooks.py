@@ -100,9 +100,11 @@ def test_a_fresh_checkout_finds_the_account_and_another_app_gets_its_own(azd, pr
     provision()
     assert "in account own" in azd.hook(preprovision, FLEET_INFRA_ACCOUNT="")
     azd.fleet.configure(name="another-app")
+    shell = {"FOUNDRY_PROJECT_ID": azd.values()["FOUNDRY_PROJECT_ID"]}
+    azd.set(FOUNDRY_PROJECT_ID="")
     said = azd.hook(preprovision, FLEET_INFRA_ACCOUNT="")
     assert "in account another-app-" in said and "also holds" in said
-    assert "account own" in azd.hook(predown, code=1, typed="yes\n")
+    assert "account own" in azd.hook(predown, code=1, typed="yes\n", **shell)
 
 
 def test_an_account_cannot_move(azd, provision):
@@ -263,6 +265,13 @@ def test_predown_needs_no_outputs_and_no_valid_agent_files(azd, project, sandbox
     assert (sandbox.agents(project.id), sandbox.grants()) == ({}, [])
     assert sandbox.get_resource(f"{project.account_id}/deployments/{MODEL}") is None
     assert [request for request in sandbox.requests if "sandbox-account" in request.path] == []
+
+
+def test_predown_knows_its_own_by_azds_outputs_when_the_tags_are_gone(azd, project, sandbox):
+    for resource in sandbox.state.resources.values():
+        resource.body["tags"] = {}
+    azd.hook(predown, typed="yes\n")
+    assert (sandbox.agents(project.id), sandbox.grants()) == ({}, [])
 
 
 def test_predown_with_the_project_gone_still_frees_the_models(azd, provision, sandbox):

@@ -8,7 +8,7 @@ from foundry_fleet.definitions.formats import FleetFile
 from foundry_fleet.engine.observe import Snapshot
 from foundry_fleet.errors import FleetError
 from foundry_fleet.hooks import models, parameters
-from foundry_fleet.ids import ProjectId, last_segment
+from foundry_fleet.ids import ProjectId, last_segment, within
 
 # As named in infra/modules.
 PROJECT_NAME = "fleet"
@@ -25,11 +25,16 @@ _MONITORING = {
 class Environment:
     name: str
     config: FleetFile
+    outputs: Sequence[str] = ()  # resource ids that azd has saved, for when tags have been changed
+
+    def output_names(self, resource: Json) -> bool:
+        return any(within(output, resource["id"]) for output in self.outputs)
 
     def owns(self, resource: Json) -> bool:
         """Two apps can both have an environment `dev`, and azd offers both the group rg-dev."""
         tags = resource.get("tags") or {}
-        return tags.get("azd-env-name") == self.name and tags.get("fleet") == self.config.name
+        tagged = tags.get("azd-env-name") == self.name and tags.get("fleet") == self.config.name
+        return tagged or self.output_names(resource)
 
     def account_among(self, accounts: Sequence[Json], saved: str) -> Json | None:
         """The saved name settles a tie, and keeps the account of a fleet that was renamed."""
@@ -57,7 +62,10 @@ class Holdings:
 
     @property
     def project(self) -> Json | None:
-        return next((one for one in self.projects if last_segment(one["id"]) == PROJECT_NAME), None)
+        saved = [one for one in self.projects if self.environment.output_names(one)]
+        return next(
+            iter(saved or [one for one in self.projects if last_segment(one["id"]) == PROJECT_NAME]), None
+        )
 
     @property
     def project_id(self) -> ProjectId | None:
@@ -98,7 +106,8 @@ class Holdings:
                 yield f"connection {TRACING_CONNECTION}"
 
 
-def foreign_in_project(live: Snapshot, fleet: str) -> list[str]:
+def foreign_in_project(live: Snapshot, environment: Environment) -> list[str]:
+    fleet = environment.config.name
     return [
         *(f"agent {name}" for name, agent in live.agents.items() if agent.owner != fleet),
         *(
@@ -106,6 +115,7 @@ def foreign_in_project(live: Snapshot, fleet: str) -> list[str]:
             for name, connection in live.connections.items()
             if connection.owner(live.project) != fleet
             and (name, connection.properties.get("category")) != (TRACING_CONNECTION, "AppInsights")
+            and connection.properties.get("target") not in environment.outputs
         ),
     ]
 

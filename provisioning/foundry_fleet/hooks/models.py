@@ -40,8 +40,12 @@ class Product(NamedTuple):
 class Offer:
     quota: str  # its spelling follows no rule, so it is never built from the model's name
     retires: date
-    closed: bool
+    status: str
     runs_agents: bool
+
+    @property
+    def closed(self) -> bool:
+        return self.status in _CLOSED_TO_NEW_DEPLOYMENTS
 
 
 class Deployed(NamedTuple):
@@ -82,8 +86,10 @@ class Region:
             problem, warning = f"is not offered in {self.name}", running
         elif offer.retires <= self.today:
             problem, warning = f"retired on {offer.retires}", False
+        elif offer.status == "Deprecated":  # the API's word for retired
+            problem, warning = "has retired", False
         elif offer.closed:
-            problem, warning = "is deprecated, and Azure makes no new deployment of it", running
+            problem, warning = "is deprecated, and Azure is reported to make no new deployment of it", running
         elif (days := (offer.retires - self.today).days) <= RETIREMENT_NOTICE_DAYS:
             message = f"Model {product} retires on {offer.retires} (days left: {days}); its agents stop then."
             return Concern(message, _PICK_ANOTHER, warning=True)
@@ -146,7 +152,7 @@ def _offers(model: Json) -> Iterator[tuple[Product, Offer]]:
             Offer(
                 quota=sku.get("usageName", ""),
                 retires=min((date.fromisoformat(end[:10]) for end in ends if end), default=date.max),
-                closed=model.get("lifecycleStatus") in _CLOSED_TO_NEW_DEPLOYMENTS,
+                status=model.get("lifecycleStatus", ""),
                 runs_agents=capabilities.get("agentsV2") == "true",
             ),
         )

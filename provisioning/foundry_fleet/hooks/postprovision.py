@@ -19,9 +19,8 @@ ALLOW_DELETE = "FLEET_ALLOW_DELETE"
 def postprovision(settings: Settings, out: Terminal) -> int:
     project = settings.project
     # With azd's outputs cleared, the shell's own setting shows through.
-    if not within(
-        project.id, f"/subscriptions/{settings.get(SUBSCRIPTION)}/resourceGroups/{settings.get(GROUP)}"
-    ):
+    group = f"/subscriptions/{settings.get(SUBSCRIPTION)}/resourceGroups/{settings.get(GROUP)}"
+    if not within(project.id, group):
         raise FleetError(
             f"{PROJECT_ID} names project {project}, which is not in this environment's resource group.",
             "Run `azd up`. For a project that azd did not make, run `foundry-fleet apply --project ID`.",

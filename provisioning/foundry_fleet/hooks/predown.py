@@ -2,7 +2,9 @@
 
 import os
 from dataclasses import dataclass, field
+from pathlib import Path
 
+from foundry_fleet.azd import get_values
 from foundry_fleet.azure.accounts import Group
 from foundry_fleet.azure.arm import Json, ProjectGone
 from foundry_fleet.cli import fleet
@@ -19,9 +21,10 @@ from foundry_fleet.hooks.holdings import Environment, foreign_in_project
 from foundry_fleet.hooks.shell import DEFINITIONS, ENV_NAME, GROUP, confirm, group_of, names_a_group
 from foundry_fleet.hooks.survey import if_readable, survey
 from foundry_fleet.ids import ProjectId
-from foundry_fleet.settings import PROJECT_ENDPOINT, Settings
+from foundry_fleet.settings import PROJECT_ENDPOINT, PROJECT_ID, Settings
 
 ANYWAY = "FLEET_DOWN_ANYWAY"
+_ID_OUTPUTS = (PROJECT_ID, "APPLICATIONINSIGHTS_RESOURCE_ID", "LOG_ANALYTICS_WORKSPACE_ID")
 
 
 @dataclass
@@ -85,15 +88,26 @@ def _look(group: Group, nothing: Fleet, found: Findings, out: Terminal) -> None:
     locks = group.arm.session.start(group.locks)
     if not (held := survey(group, nothing.config)):
         return
+    if held.foreign() and (outputs := _outputs(held.environment.name)):
+        held = survey(group, nothing.config, outputs) or held
     found.locks = [lock["name"] for lock in if_readable(locks, out.warn)]
     found.foreign = held.foreign()
     found.account = held.account["name"] if held.account else ""
     found.deployments = [deployment["name"] for deployment in held.deployments]
     if held.project_id:
         live = observe(group.arm, held.project_id, nothing)
-        found.foreign += foreign_in_project(live, nothing.name)
+        found.foreign += foreign_in_project(live, held.environment)
         found.in_project = [f"{step.kind} {step.name}" for step in plan_fleet(nothing, live).changes]
         found.project = live.project if found.in_project else None
+
+
+def _outputs(environment: str) -> list[str]:
+    """Asked of azd: in a hook's own environment, the shell's settings show through cleared outputs."""
+    try:
+        values = get_values(Path.cwd(), environment)
+    except FleetError:
+        return []
+    return [values[name] for name in _ID_OUTPUTS if values.get(name)]
 
 
 def _object(found: Findings, settings: Settings, out: Terminal) -> None:

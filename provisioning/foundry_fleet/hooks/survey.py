@@ -1,6 +1,6 @@
 """The reads that the hooks share."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 
 from foundry_fleet.azure.accounts import Group
@@ -12,10 +12,10 @@ from foundry_fleet.hooks.holdings import Environment, Holdings
 from foundry_fleet.hooks.shell import ENV_NAME
 
 
-def survey(group: Group, config: FleetFile) -> Holdings | None:
-    """None if the group does not exist. azd's outputs are not used: they may be cleared, or the shell's."""
+def survey(group: Group, config: FleetFile, outputs: Sequence[str] = ()) -> Holdings | None:
+    """None if the group does not exist. Tags come first, since azd's outputs may have been cleared."""
     session = group.arm.session
-    environment = Environment(session.settings.get(ENV_NAME), config)
+    environment = Environment(session.settings.get(ENV_NAME), config, outputs)
     resources, accounts = session.start(group.resources), session.start(group.accounts)
     if (region := group.region()) is None:
         return None
