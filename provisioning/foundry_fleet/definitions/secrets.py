@@ -24,6 +24,16 @@ _PATTERNS = {
     "a connection string": re.compile(r"(?i)(?:AccountKey|AccessKey)=([^\s;]{8,512}+)"),
     "a key or token": re.compile(rf"(?i)(?:(?:{_NAMES})[\"']? ?[:=] ?[\"']?(?:Basic )?|Bearer ){_TOKEN}"),
 }
+# The patterns are slow on prose, so each runs only on text that holds one of its words.
+_WORDS = {
+    "a private key": ("private key",),
+    "a JSON web token": ("eyj",),
+    "a SAS signature": ("sig=",),
+    "a key in a URL": ("key=", "code=", "token=", "secret=", "password="),
+    "a password": ("://", "password=", "pwd="),
+    "a connection string": ("key=",),
+    "a key or token": ("apikey", "-key", "_key", "authorization", "password", "secret", "token", "bearer "),
+}
 _PLACEHOLDER = re.compile(r"(?i)[<{]|^\$[a-z_]+$|\.\.\.|\*\*\*|xxxx|your|example|placeholder|redacted")
 
 
@@ -61,7 +71,10 @@ def _children(
 def secret_lines(text: str) -> list[tuple[int, str]]:
     """Each line that holds a secret, and what it holds, by the first pattern that knows it."""
     kinds: dict[int, str] = {}
+    lower = text.lower()
     for kind, pattern in _PATTERNS.items():
+        if not any(word in lower for word in _WORDS[kind]):
+            continue
         line, position = 1, 0
         for match in pattern.finditer(text):
             if not pattern.groups or _looks_generated(match[1]):

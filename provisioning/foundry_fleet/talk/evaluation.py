@@ -29,7 +29,8 @@ class Evaluation:
         self._stop = Event()
         definitions = [agent.definition for agent in deployed.fleet.agents.values()]
         definitions += map(deployed.definition, deployed.agents)
-        self._sections = matching.numbers_in("\n".join({d.get("instructions") or "" for d in definitions}))
+        texts = {definition.get("instructions") or "" for definition in definitions}
+        self._sections = {number for text in texts for number in matching.numbers_in(text)}
 
     def run(self, questions: Sequence[Question], agents: Sequence[str], runs: int) -> None:
         """After Ctrl-C or an error that no question can escape, `results` holds what had been scored."""
