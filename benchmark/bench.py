@@ -101,6 +101,8 @@ def _watch(process: subprocess.Popen[bytes]) -> int:
     while process.poll() is None:
         with suppress(psutil.Error):
             peak = max(peak, watched.memory_info().rss)
+            if watched.name() == "azd":  # the hook is its child
+                watched = next(iter(watched.children()), watched)
         time.sleep(0.01)
     return peak
 

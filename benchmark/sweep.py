@@ -1,12 +1,18 @@
 """Every command on small and large inputs, with no latency, so that only our own time and memory show."""
 
+import os
 import shutil
+import sys
+
+import yaml
 
 from benchmark.bench import DOCUMENT_BYTES, OURS, ROOT, Bench, Run, bench, print_table
 
 _QUICK_SECONDS = 0.4
 _MOST_MEGABYTES = 300
 _QUESTIONS = 50
+# It forgets what `env set` says, and is the parent in whose arguments predown looks for --force.
+_AZD = f'#!/bin/sh\n[ "$1" = env ] && exit\n"{sys.executable}" scripts/predown.py\nexit $?\n'
 
 Column = dict[str, Run]
 
@@ -37,17 +43,43 @@ def _fleet_commands(place: Bench) -> Column:
     }
 
 
+def _hooks(place: Bench) -> Column:
+    """On the group that the template would have filled. azd's own time, and its pip run, are left out."""
+    sandbox, folder = place.sandbox, place.folder
+    name = yaml.safe_load((folder / "agent_definitions" / "fleet.yaml").read_bytes())["name"]
+    project = sandbox.add_project(
+        "fleet", account="hooks", group="rg-dev", tags={"azd-env-name": "dev", "fleet": name}
+    )
+    shutil.copytree(ROOT / "scripts", folder / "scripts", ignore=shutil.ignore_patterns("*_env"))
+    place.write("bin/azd", _AZD)
+    (folder / "bin" / "azd").chmod(0o755)
+    place.settings |= {
+        "PATH": f"{folder / 'bin'}{os.pathsep}{os.environ['PATH']}",
+        "AZURE_ENV_NAME": "dev",
+        "AZURE_SUBSCRIPTION_ID": sandbox.subscription,
+        "AZURE_RESOURCE_GROUP": "rg-dev",
+        "FOUNDRY_PROJECT_ID": project,
+        "FOUNDRY_PROJECT_ENDPOINT": sandbox.endpoint(project),
+    }
+    return {
+        "preprovision hook": place.run(sys.executable, "scripts/preprovision.py"),
+        "postprovision hook, first": place.run(sys.executable, "scripts/postprovision.py"),
+        "postprovision hook, unchanged": place.run(sys.executable, "scripts/postprovision.py"),
+        "predown hook": place.run(str(folder / "bin" / "azd"), "down", "--force"),
+    }
+
+
 def _sample() -> Column:
     with bench() as place:
         for folder in ("agent_definitions", "documents"):
             shutil.copytree(ROOT / folder, place.folder / folder)
-        return _fleet_commands(place)
+        return _fleet_commands(place) | _hooks(place)
 
 
 def _generated(size: int, document_bytes: int = DOCUMENT_BYTES) -> Column:
     with bench() as place:
         place.write_fleet(size, document_bytes)
-        return _fleet_commands(place)
+        return _fleet_commands(place) | _hooks(place)
 
 
 def _estate(size: int) -> Column:
