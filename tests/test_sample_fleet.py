@@ -94,3 +94,9 @@ def test_each_document_says_what_it_is(area):
     text = (ROOT / "documents" / f"{area}.md").read_text(encoding="utf-8").lower()
     for words in ("model-written", "not legal advice", "does not cover", "secondary"):
         assert words in text
+
+
+def test_the_readme_shows_the_samples_graph():
+    assert f"```mermaid\n{sample('plan', '--graph').out}```" in (ROOT / "README.md").read_text(
+        encoding="utf-8"
+    )
