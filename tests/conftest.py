@@ -4,6 +4,7 @@ from unittest import mock
 import pytest
 
 from foundry_sandbox import Sandbox
+from support.cli import like_a_process
 from support.fleets import FleetFolder
 
 INHERITED = ("AZURE_", "FOUNDRY_", "FLEET_", "IDENTITY_", "MSI_", "IMDS_")
@@ -47,7 +48,8 @@ def sandbox(sandbox_server, no_real_azure):
     """A fresh sandbox, with this process and its children pointed at it."""
     sandbox_server.reset()
     sandbox_server.gateway.crashes.clear()
-    yield sandbox_server
+    with like_a_process():
+        yield sandbox_server
     # An assertion in a callback or a script runs on the server's thread; this is where it surfaces.
     for crash in sandbox_server.gateway.crashes:
         raise crash

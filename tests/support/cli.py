@@ -4,7 +4,9 @@ import io
 import json
 import subprocess
 import sys
-from contextlib import redirect_stderr, redirect_stdout
+import threading
+import time
+from contextlib import contextmanager, redirect_stderr, redirect_stdout
 from dataclasses import dataclass
 from pathlib import Path
 from unittest import mock
@@ -36,6 +38,21 @@ class Keyboard(io.StringIO):
         return True
 
 
+@contextmanager
+def like_a_process():
+    """A command that fails leaves reads in flight. Its process would end them; here they must not
+    turn up in a later request log."""
+    before = set(threading.enumerate())
+    try:
+        yield
+    finally:
+        deadline = time.monotonic() + 1
+        for thread in set(threading.enumerate()) - before:
+            if thread.is_alive() and not thread.daemon:
+                thread.join(max(0, deadline - time.monotonic()))
+
+
+@like_a_process()
 def cli(*arguments, code=0, typed=None):
     """Fails the test unless the exit code is `code` (None for any). `typed` puts a person at the terminal."""
     out, err = io.StringIO(), io.StringIO()

@@ -16,7 +16,7 @@ import yaml
 
 from foundry_fleet.cli.terminal import Terminal
 from foundry_fleet.settings import Settings
-from support.cli import ROOT, Keyboard, Result
+from support.cli import ROOT, Keyboard, Result, like_a_process
 from support.fleets import FleetFolder
 
 PATIENCE = 300
@@ -81,6 +81,7 @@ class Imitated(Project):
     def set(self, **values):
         self._environment().write_text(json.dumps(self.values() | {k: str(v) for k, v in values.items()}))
 
+    @like_a_process()
     def hook(self, hook, code=0, typed=None, **variables):
         """Runs a hook's function in this process, which is quick, with azd's environment."""
         out, err = io.StringIO(), io.StringIO()
