@@ -86,6 +86,7 @@ def test_the_sdks_send_the_same_requests_and_read_back_what_was_written(sandbox,
         description=grant.description,
     )
     roles.role_assignments.create(grant.scope, grant.name, assignment)
+    roles.role_assignments.get(grant.scope, grant.name)
     list(roles.role_assignments.list_for_scope(grant.scope))
     parent = f"accounts/{sandbox.account_id.rsplit('/', 1)[1]}"
     name = sandbox.project_id.rsplit("/", 1)[1]

@@ -64,7 +64,7 @@ _RULES = [
     Rule(r"Failed to fetch agent card.*\b(408|429|5\d\d) \(", Kind.GLITCH, _AGAIN),
     Rule("Failed to fetch agent card", Kind.FATAL, f"The callee does not accept A2A calls. {_REPAIR}"),
     Rule(
-        r"^(404 tool_user_error|(?!404)).*\bConnection\b.*not found",
+        r"\bConnection\b.*not found",
         Kind.PROPAGATING,
         "A new connection needs about five minutes. `foundry-fleet verify` shows whether it exists.",
     ),
@@ -132,7 +132,12 @@ _RULES = [
         Kind.BUSY,
         "Try again later. If the limit is the model's, raise FLEET_MODEL_CAPACITY and run `azd up`.",
     ),
-    Rule("^(409|412)", Kind.BUSY, f"Something else is changing the account. {_AGAIN}"),
+    Rule(
+        "^412|^409 .*(conflict|another operation|concurrent|retry|try again|Deleting)",
+        Kind.BUSY,
+        f"Something else is changing the account. {_AGAIN}",
+    ),
+    Rule("^409", Kind.GLITCH),
     Rule("^403", Kind.FORBIDDEN, _ASK_FOR_A_ROLE),
     Rule("^401", Kind.FATAL, "Sign in again, to the project's tenant (AZURE_TENANT_ID)."),
     Rule("^404", Kind.ABSENT),

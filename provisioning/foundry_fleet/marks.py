@@ -29,7 +29,8 @@ def digest(text: str, length: int) -> str:
 
 def connection_name(project: ProjectId, fleet: str, callee: str) -> str:
     """Unique in the account, at most 33 characters, and readable: the model sees it as the tool's name."""
-    return f"{callee[-24:].lstrip('-')}-{digest(f'{project.key}|{fleet}|{callee}', 8)}"
+    stem = callee if len(callee) <= 24 else callee[-25:].split("-", 1)[-1][-24:].lstrip("-")  # whole words
+    return f"{stem}-{digest(f'{project.key}|{fleet}|{callee}', 8)}"
 
 
 def grant_name(scope: str, principal: str, role: str = CONSUMER) -> str:

@@ -181,6 +181,6 @@ def _route(links: list[Link], question: str, tool_choice: object) -> list[Link]:
 
 
 def _closest_passage(instructions: str, question: str) -> str:
-    passages = re.split(r"\n\s*\n|\n(?=[-*] )", instructions)
+    passages = re.split(r"\n\s*\n|\n(?=[-*] |\d+\. )", instructions)
     best = max(passages, key=lambda passage: len(_words(passage) & _words(question)))
     return " ".join(best.split())[:MAX_QUOTE]

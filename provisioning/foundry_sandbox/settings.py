@@ -24,7 +24,7 @@ class Switches:
     early_call_prolongs_connection: bool = True
     """A call through a young connection doubles the time that it needs."""
     agent_grant_needs_agent: bool = True
-    """Role assignments at an agent's scope give 404 unless the agent exists."""
+    """Granting at an agent's scope gives 404 unless the agent exists."""
     agent_grant_dies_with_agent: bool = False
     """Deleting an agent deletes the role assignments at its scope."""
     absent_connection_delete_is_404: bool = True

@@ -6,7 +6,7 @@ from typing import Any
 
 from foundry_sandbox import agents, arm, chain, resources
 from foundry_sandbox.rbac import Assignment, Role
-from foundry_sandbox.seeding import ACCOUNT_ID, PROJECT_ID, Seeding, locked
+from foundry_sandbox.seeding import PROJECT_ID, Seeding, locked
 from foundry_sandbox.state import ACCOUNT_CONNECTION, CONNECTION, Agent
 from foundry_sandbox.wire import ApiError, Json, merge_patch
 
@@ -22,10 +22,6 @@ class World(Seeding):
     def delete_resource(self, resource_id: str, *, force: bool = False) -> None:
         """Deletes a group or any resource. Unless forced, raises ApiError where Azure would refuse."""
         (resources.remove if force else resources.delete)(self.state, self._find(resource_id))
-
-    @locked
-    def purge_account(self, account_id: str = ACCOUNT_ID) -> None:
-        resources.purge(self.state, account_id)
 
     @locked
     def edit_agent(

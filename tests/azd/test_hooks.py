@@ -300,3 +300,9 @@ def test_a_failed_delete_stops_azd_and_keeps_the_models(azd, project, sandbox):
 def test_predown_of_an_environment_that_never_was_up(imitation, sandbox):
     assert "Nothing to do" in imitation.hook(predown)
     assert sandbox.requests == []
+
+
+def test_one_404_does_not_make_a_full_group_look_gone(azd, project, sandbox):
+    sandbox.add_agent("triage", project.id)
+    sandbox.fail("GET", f"/{sandbox.group}$", 404)
+    assert "agent triage" in azd.hook(predown, code=1, typed="yes\n")

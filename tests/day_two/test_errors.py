@@ -36,6 +36,7 @@ ERRORS = {
         "400 tool_user_error: Agent card path is invalid for a Foundry agent.",
         f"{CARD} 503 (Service Unavailable).",
         "200 NoAnswer: the response has no final message",
+        "409 ReadOnlyDisabledSubscription: The subscription is disabled.",
         "408 RequestTimeout: Too slow.",
         "500 InternalServerError: Sorry.",
         "504 GatewayTimeout: Sorry.",
@@ -197,3 +198,10 @@ def test_a_missing_model_stops_apply_before_any_write(sandbox, fleet):
     fleet.agent("pears", model="gpt-9")
     assert "no model deployment gpt-9" in fleet.apply(code=1).err
     assert sandbox.writes == []
+
+
+def test_a_404_from_arm_means_gone_whatever_its_words(sandbox, fleet):
+    sandbox.fail(
+        "GET", "/projects/sandbox-project$", 404, error("ResourceNotFound", "The project does not exist.")
+    )
+    assert "Nothing to destroy" in fleet.destroy().out

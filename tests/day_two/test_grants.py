@@ -75,3 +75,12 @@ def test_destroy_removes_all_but_the_grants_that_it_may_not(sandbox, deployed, c
     (grant,) = sandbox.grants()
     assert f'az role assignment delete --ids "{grant.id.lower()}"' in result.out.lower()
     assert sandbox.agents() == sandbox.connections() == {}
+
+
+def test_a_grant_made_under_our_name_since_the_plan_stays_its_makers(sandbox, applied, while_at_the_prompt):
+    (ours,) = sandbox.grants()
+    sandbox.delete_grant(ours.name)
+    while_at_the_prompt(lambda: sandbox.add_grant(ours.principal, name=ours.name, description="Theirs."))
+    applied("apply", typed="yes\n")
+    applied.destroy()
+    assert [grant.description for grant in sandbox.grants()] == ["Theirs."]

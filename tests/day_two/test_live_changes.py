@@ -5,7 +5,7 @@ from time import time
 
 import pytest
 
-from day_two.harness import assert_at_rest, assert_matches, callees, converge, watched, written
+from day_two.harness import assert_at_rest, assert_matches, callees, converge, error, watched, written
 from foundry_sandbox import Timing, gateway
 from support.fleets import connection_to
 
@@ -207,5 +207,37 @@ def test_ages_are_counted_on_azures_clock(sandbox, deployed, monkeypatch, skew):
 
     (settling,) = deployed.apply("--no-wait", "--json").json["settling"]
 
-    assert 100 < settling["seconds_left"] <= 202
+    assert 199 <= settling["seconds_left"] <= 202
     assert not written(sandbox)
+
+
+def test_nothing_is_removed_until_its_replacement_has_answered(sandbox, applied, monkeypatch):
+    applied.staff("apples", "plums")
+    monkeypatch.setenv("FLEET_TIMEOUT_SECONDS", "0.1")
+    broken = sandbox.fail("POST", "/responses$", 404, error("NotFound", "Connection c not found"), times=99)
+    for _ in range(2):
+        assert "Next: foundry-fleet verify" in applied.apply(code=1).out
+        assert "pears" in sandbox.agents()
+    assert broken.hits > 2
+    broken.release()
+    applied.apply()
+    assert_matches(sandbox, applied)
+
+
+def test_a_caller_is_asked_again_once_its_wider_grant_has_gone(sandbox, applied):
+    narrow(applied)
+    applied.apply()
+    order = [request.method for request in sandbox.requests if request.method in ("POST", "DELETE")]
+    assert order == ["POST", "DELETE", "POST"]
+
+
+def test_a_grant_on_an_agent_is_revoked_before_the_agent_goes(sandbox, fleet):
+    narrow(fleet)
+    nested(fleet)
+    fleet.apply()
+    sandbox.configure(timing=Timing(grant_delete=0.1))
+    with watched(sandbox) as landed:
+        fleet.destroy()
+    for name in ("apples", "pears", "seeds"):
+        grant, agent = (write for write in landed if f"/agents/{name}" in write.path)
+        assert "/roleAssignments/" in grant.path and agent.path.endswith(name)

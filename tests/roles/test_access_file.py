@@ -10,7 +10,7 @@ HEAD = f"name: platform\nprojects: [{PROJECT}]\n"
 @pytest.mark.parametrize(
     ("content", "line", "said"),
     [
-        ("", 1, "empty or not a mapping"),
+        ("", 1, "must be a mapping"),
         (HEAD, 1, "no `grants`"),
         (HEAD + "grants:\n", 1, "no `grants`"),
         ("name: platform\ncallers: true\n", 1, "no `projects`"),

@@ -124,3 +124,12 @@ def test_bad_arguments_send_no_request(sandbox):
     assert "not the ARM id" in cli("roles", "audit", sandbox.group_id, code=1).err
     assert "no such file" in cli("roles", "audit", "absent.yaml", code=1).err
     assert not sandbox.requests
+
+
+def test_one_unreadable_account_hides_no_other(sandbox, estate):
+    estate.caller("boss", estate.east)
+    sandbox.add_project("locked", account="locked-account")
+    sandbox.fail("GET", "/locked-account/projects$", 403)
+    report = audit("--subscription", sandbox.subscription, code=1)
+    assert found(report) == [("missing_grant", estate.east)]
+    assert "locked-account" in report["unread"][0]["message"]

@@ -113,3 +113,19 @@ def test_a_holder_of_the_wrong_kind_gets_the_fix(estate, access):
 def test_a_failed_sign_in_is_one_error(access, monkeypatch):
     monkeypatch.setenv("IDENTITY_HEADER", "wrong")
     assert access.apply(code=1).text.count("Cannot sign in") == 1
+
+
+def test_a_new_identity_is_given_time_to_replicate(sandbox, estate, access):
+    identity = estate.caller("boss", estate.east)
+    lag = {
+        "error": {"code": "PrincipalNotFound", "message": "Principal p does not exist in the directory t."}
+    }
+    sandbox.fail("PUT", "/roleAssignments/", 400, lag, headers={"Retry-After": "0.01"}, times=5)
+    access.set(projects=[estate.east], grants=[{"agent": "boss"}]).apply()
+    assert estate.held() == {(identity, estate.east)}
+
+
+def test_a_misspelt_agent_to_grant_on_is_pointed_out(estate, access):
+    estate.caller("boss", estate.east)
+    access.set(grants=[{"agent": "boss", "agents": ["exprt"]}])
+    assert "Did you mean 'expert'?" in access("plan", "--project", estate.east).out

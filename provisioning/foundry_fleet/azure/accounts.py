@@ -34,10 +34,6 @@ class Group:
     def account_id(self, name: str) -> str:
         return f"{self.id}/{_PROVIDER}/accounts/{name}"
 
-    def projects(self, account: str) -> list[Json]:
-        doing = f"list the projects of {account}"
-        return self.arm.listing(f"{self.account_id(account)}/projects", ACCOUNTS_API, doing)
-
     def delete_deployment(self, account: str, name: str) -> None:
         path = f"{self.account_id(account)}/deployments/{name}"
         self.arm.delete(path, ACCOUNTS_API, f"delete model deployment {name}")

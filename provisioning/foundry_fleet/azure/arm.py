@@ -1,5 +1,6 @@
 """Azure Resource Manager, in plain JSON: the typed management SDK drops a connection's `authType`."""
 
+import time
 from contextlib import suppress
 from datetime import UTC, datetime
 from fnmatch import fnmatchcase
@@ -14,7 +15,7 @@ from foundry_fleet.azure.throttle import Throttle
 from foundry_fleet.azure.transport import Reply
 from foundry_fleet.errors import FleetError
 from foundry_fleet.failures import AzureFailure, Kind
-from foundry_fleet.ids import ProjectId
+from foundry_fleet.ids import ProjectId, last_segment
 
 Json = dict[str, Any]
 
@@ -36,9 +37,11 @@ class Arm:
         self._endpoint = session.settings.arm_endpoint
         self._throttles: dict[tuple[str, str], Throttle] = {}
 
-    def request(self, method: str, path: str, api: str, doing: str, body: Json | None = None) -> Any:
+    def request(
+        self, method: str, path: str, api: str, doing: str, body: Json | None = None, *, patient: bool = False
+    ) -> Any:
         """ARM's PUT and DELETE are safe to repeat, so every request is retried."""
-        return self._send(method, f"{path}?api-version={api}", doing, body).body
+        return self._send(method, f"{path}?api-version={api}", doing, body, patient).body
 
     def find(self, path: str, api: str, doing: str) -> Json | None:
         try:
@@ -77,7 +80,9 @@ class Arm:
             # Only the path and query are followed, so that the token stays with this host.
             page = self._send("GET", _path_and_query(link), doing).body
 
-    def _send(self, method: str, target: str, doing: str, body: Json | None = None) -> Reply:
+    def _send(
+        self, method: str, target: str, doing: str, body: Json | None = None, patient: bool = False
+    ) -> Reply:
         request = HttpRequest(method, f"{self._endpoint}/{target.lstrip('/')}", json=body)
         subscription = "".join(urlsplit(request.url).path.lower().split("/")[2:3])
         bucket = _BUCKETS.get(method, "writes")
@@ -91,18 +96,21 @@ class Arm:
             except AzureFailure as failure:
                 if failure.status == 429 and failure.retry_after <= self.session.timeout:
                     throttle.refused(failure.retry_after)
+                if failure.status == 404 and failure.kind is Kind.PROPAGATING:
+                    failure.kind, failure.fix = Kind.ABSENT, ""  # from Foundry these words mean "not yet"
                 raise
             throttle.served(reply.headers)
             return reply
 
-        return self.session.retry(attempt)
+        return self.session.retry(attempt, patient=patient)
 
     def local_time(self, stamp: str | None) -> float:
         """One of Azure's timestamps on this machine's clock; 0 if there is none."""
         if not stamp:
             return 0
         moment = datetime.fromisoformat(stamp)  # UTC, whether or not it says so
-        return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp() - self.session.transport.clock_offset
+        theirs = moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+        return min(theirs - self.session.transport.clock_offset, time.time())
 
     def project_endpoint(self, project: ProjectId) -> str:
         found = self.find(project.id, ACCOUNTS_API, f"read project {project}")
@@ -113,14 +121,15 @@ class Arm:
             raise FleetError(f"Project {project} has no Foundry endpoint yet.", "Try again in a minute.")
         return str(endpoint).rstrip("/")
 
-    def projects(self, subscription: str) -> list[ProjectId]:
+    def accounts_with_projects(self, subscription: str) -> list[str]:
         path = f"/subscriptions/{subscription}/providers/Microsoft.CognitiveServices/accounts"
         accounts = self.listing(path, ACCOUNTS_API, f"list the accounts of {subscription}")
-        hosts = [a["id"] for a in accounts if (a.get("properties") or {}).get("allowProjectManagement")]
-        pages = self.session.each(
-            lambda a: self.listing(f"{a}/projects", ACCOUNTS_API, "list projects"), hosts
+        return [a["id"] for a in accounts if (a.get("properties") or {}).get("allowProjectManagement")]
+
+    def projects(self, account_id: str) -> list[Json]:
+        return self.listing(
+            f"{account_id}/projects", ACCOUNTS_API, f"list the projects of {last_segment(account_id)}"
         )
-        return [ProjectId.parse(project["id"]) for page in pages for project in page]
 
     def deployments(self, account_id: str) -> list[Json]:
         return self.listing(f"{account_id}/deployments", ACCOUNTS_API, "list the model deployments")

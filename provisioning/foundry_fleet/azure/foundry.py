@@ -1,7 +1,7 @@
 """A project's agents. The requests are those of azure-ai-projects, without its resending of POSTs."""
 
 from collections.abc import Callable, Iterator
-from functools import cached_property
+from functools import cache
 from typing import Any, TypeVar
 from urllib.parse import quote, urlencode
 
@@ -28,12 +28,12 @@ class Foundry:
         self.arm = arm
         self.project = project
         self.endpoint = endpoint
+        self._role_is_coming = cache(self._holds_a_role)  # 3.11's cached_property locks all instances at once
 
     def retry(self, attempt: Callable[[], R]) -> R:
-        return self.arm.session.retry(attempt, lambda: self._role_is_coming)
+        return self.arm.session.retry(attempt, self._role_is_coming)
 
-    @cached_property
-    def _role_is_coming(self) -> bool:
+    def _holds_a_role(self) -> bool:
         """ARM knows of a role minutes before Foundry honours it."""
         if self.arm.may(self.project.id, READ_AGENTS, data=True):
             return True

@@ -57,7 +57,13 @@ class Session:
         if self._closed.wait(seconds):
             raise FleetError("Stopped before it finished.")
 
-    def retry(self, attempt: Callable[[], R], role_is_coming: Callable[[], bool] = lambda: False) -> R:
+    def retry(
+        self,
+        attempt: Callable[[], R],
+        role_is_coming: Callable[[], bool] = lambda: False,
+        *,
+        patient: bool = False,
+    ) -> R:
         """Repeats an attempt, which must be safe to repeat, for as long as waiting can cure its failure."""
         key = f"retry:{threading.get_ident()}"
         deadline = time.time() + self.timeout
@@ -70,7 +76,7 @@ class Session:
             if error.kind is Kind.GLITCH:
                 return kinds.count(error.kind) < _GLITCH_TRIES
             if error.kind is Kind.PROPAGATING or (error.kind is Kind.NO_DATA_ROLE and role_is_coming()):
-                return self._patient or kinds.count(error.kind) < _IMPATIENT_TRIES
+                return patient or self._patient or kinds.count(error.kind) < _IMPATIENT_TRIES
             return error.kind is Kind.BUSY
 
         def pause(state: tenacity.RetryCallState) -> float:

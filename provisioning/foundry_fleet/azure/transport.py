@@ -77,7 +77,9 @@ class Transport:
         with suppress(ValueError, OverflowError):
             stamp = parsedate_to_datetime(date).timestamp()
             least, most = stamp - time.time(), stamp + _DATE_PRECISION_SECONDS - sent
-            self.clock_offset = min(max(least, self.clock_offset), most)
+            # Once the clocks are seen to differ, take the offset that errs toward waiting longer.
+            if not least <= self.clock_offset <= most:
+                self.clock_offset = least
 
     def close(self) -> None:
         self._session.close()
@@ -117,7 +119,8 @@ class _SharedTrustAdapter(HTTPAdapter):
         try:
             self._trust = ssl.create_default_context(cafile=file, capath=folder)
         except OSError as error:
-            raise FleetError(f"Cannot load {location}: {error}", "Check REQUESTS_CA_BUNDLE.") from None
+            fix = "Check REQUESTS_CA_BUNDLE. If a sandbox set it, that sandbox has stopped."
+            raise FleetError(f"Cannot load {location}: {error}", fix) from None
         super().__init__(pool_connections=POOL_SIZE, pool_maxsize=POOL_SIZE)
 
     def build_connection_pool_key_attributes(self, request: Any, verify: Any, cert: Any = None) -> Any:

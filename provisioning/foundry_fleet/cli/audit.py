@@ -15,12 +15,14 @@ from foundry_fleet.settings import Settings
 def audit(
     targets: Collection[str],
     subscriptions: Collection[str],
+    definitions: Path,
     environment: str | None,
     out: Terminal,
     detailed_exitcode: bool,
 ) -> int:
     whole = [parse_guid(subscription) for subscription in subscriptions]
-    settings = Settings.load(Path.cwd(), environment=environment, needs_project=not (targets or whole))
+    root = definitions.resolve().parent
+    settings = Settings.load(root, environment=environment, needs_project=not (targets or whole))
     projects = set() if targets or whole else {settings.project}
     for target in targets:
         if target.lower().startswith("/subscriptions/"):

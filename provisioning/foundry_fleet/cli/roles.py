@@ -1,5 +1,6 @@
 """The `roles` commands."""
 
+import time
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
@@ -26,13 +27,16 @@ _WORST_FIRST = ("failed", "interrupted", "refused", "pending", "done")
 @dataclass(frozen=True)
 class Request:
     file: Path
+    definitions: Path
     environment: str | None
     only: Collection[str]
     max_deletes: int | None
     destroy: bool = False
 
     def settings(self) -> Settings:
-        return Settings.load(Path.cwd(), environment=self.environment, needs_project=False)
+        return Settings.load(
+            self.definitions.resolve().parent, environment=self.environment, needs_project=False
+        )
 
     def rollout(self, arm: Arm, access: AccessFile) -> Rollout:
         only = {_pick(name, access) for name in self.only}
@@ -91,9 +95,13 @@ def apply(
         request.limit_deletes(rollout)
         if reviewed:
             require_reviewed(reviewed, access.name, rollout.plan)
+        asked_at = time.monotonic()
         if rollout.plan.changes:
             consent(rollout.plan)
-        runner = Runner(Context(arm, clocks=dict(rollout.plan.clocks)), wait=wait, independent=True)
+        context = Context(
+            arm, clocks=dict(rollout.plan.clocks), just_observed=time.monotonic() - asked_at < 0.05
+        )
+        runner = Runner(context, wait=wait, independent=True)
         runner.run(rollout.plan.steps)
     code = views.show_outcomes(out, runner)
     results = _results(rollout, runner.outcomes)

@@ -10,6 +10,13 @@ from foundry_fleet.cli import options
 from foundry_fleet.cli.terminal import Terminal
 
 _PATH = click.Path(path_type=Path)
+_azd_root = click.option(
+    "--definitions",
+    metavar="DIR",
+    type=_PATH,
+    default="agent_definitions",
+    help="For -e: its parent is the azd project.",
+)
 
 
 def _request(command: options.Command) -> options.Command:
@@ -17,8 +24,16 @@ def _request(command: options.Command) -> options.Command:
         click.option(
             "--max-deletes", metavar="N", type=click.IntRange(0), help="Stop if more would be revoked."
         ),
-        click.option("--only", metavar="PROJECT", multiple=True, help="Touch nothing outside this project."),
+        click.option(
+            "--only",
+            "--project",
+            "only",
+            metavar="PROJECT",
+            multiple=True,
+            help="Touch nothing outside this project.",
+        ),
         options.environment,
+        _azd_root,
         click.argument("file", type=_PATH),
         options.output,
     ]
@@ -78,6 +93,7 @@ def destroy(out: Terminal, yes: bool, **request: Any) -> int:
     "--subscription", "subscriptions", metavar="ID", multiple=True, help="Audit all of its projects."
 )
 @options.environment
+@_azd_root
 @options.detailed_exitcode
 def audit(targets: tuple[str, ...], projects: tuple[str, ...], **arguments: Any) -> int:
     """Find missing, dead, foreign and too wide grants. Writes nothing."""

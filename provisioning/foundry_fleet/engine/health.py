@@ -25,7 +25,7 @@ _HARMLESS = re.compile(  # fields that can differ while calls still work
 _CHAIN = ("model", "agent", "endpoint", "card", "connection", "grant", "call")
 _MISSING = {
     "agent": "does not exist",
-    "endpoint": "has no agent yet",
+    "endpoint": "goes with its agent",
     "connection": "does not exist",
     "grant": "Foundry Agent Consumer is missing; the caller sees this as a 404 on the agent card",
 }
@@ -46,7 +46,9 @@ def configured_hops(wiring: Wiring, plan: Plan) -> list[Hop]:
     hops = {}
     for key, resource in plan.resources.items():
         left = plan.clocks[key].ready_at - wiring.live.taken_at if key in plan.clocks else 0
-        hops[key] = _hop(resource, steps.pop(key, None), left)
+        step = steps.pop(key, None)
+        if resource.kind != "endpoint" or resource.name in wiring.live.agents:
+            hops[key] = _hop(resource, step, left)
     for name, agent in wiring.live.agents.items():
         if name in wiring.fleet.agents and agent.body.get("state") == "disabled":
             hops[key_of("agent", name)] = Hop(

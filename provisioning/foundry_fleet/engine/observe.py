@@ -24,7 +24,7 @@ class Snapshot:
     agents: dict[str, LiveAgent] = field(default_factory=dict)
     connections: dict[str, LiveConnection] = field(default_factory=dict)
     assignments: list[Assignment] = field(default_factory=list)
-    deployments: list[Json] | None = None  # None: we may not read them
+    deployments: list[Json] | None = None  # None: not read
     taken_at: float = 0
 
 
@@ -46,7 +46,7 @@ def observe(arm: Arm, project: ProjectId, fleet: Fleet, foundry: Foundry | None 
     session = arm.session
     assignments = session.start(read_assignments, arm, project.id)
     connections = session.start(read_connections, arm, project)
-    deployments = session.start(_deployments, arm, project)
+    deployments = session.start(_deployments, arm, project) if fleet.agents else None
     foundry = foundry or connect(arm, project)
     agents = read_agents(foundry, fleet)
     return Snapshot(
@@ -55,7 +55,7 @@ def observe(arm: Arm, project: ProjectId, fleet: Fleet, foundry: Foundry | None 
         agents,
         connections.result(),
         assignments.result(),
-        deployments.result(),
+        deployments.result() if deployments else None,
         time.time(),
     )
 
@@ -88,6 +88,6 @@ def _deployments(arm: Arm, project: ProjectId) -> list[Json] | None:
     try:
         return arm.deployments(project.account_id)
     except AzureFailure as failure:
-        if failure.kind is Kind.FORBIDDEN:  # a role on the project alone does not reach its account
+        if failure.kind in (Kind.FORBIDDEN, Kind.ABSENT):  # a role on the project does not reach its account
             return None
         raise

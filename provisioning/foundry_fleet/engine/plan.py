@@ -18,7 +18,8 @@ class Resource(NamedTuple):
 @dataclass
 class Plan:
     steps: list[Step] = field(default_factory=list)
-    proofs: list[Step] = field(default_factory=list)  # run after the steps; they write nothing
+    proofs: list[Step] = field(default_factory=list)  # questions that must be answered before any removal
+    rechecks: list[Step] = field(default_factory=list)  # questions for afterwards
     clocks: dict[str, Clock] = field(default_factory=dict)
     resources: dict[str, Resource] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)

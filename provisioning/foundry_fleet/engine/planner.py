@@ -7,8 +7,8 @@ from foundry_fleet.definitions.fleet import Agent, Fleet
 from foundry_fleet.engine.deployments import check_deployments
 from foundry_fleet.engine.observe import Snapshot
 from foundry_fleet.engine.plan import Plan, Resource
-from foundry_fleet.engine.proof import plan_proofs
-from foundry_fleet.engine.removals import make_room, plan_removals
+from foundry_fleet.engine.proof import plan_proofs, plan_rechecks
+from foundry_fleet.engine.removals import make_room, plan_removals, removal_stages
 from foundry_fleet.engine.wiring import Wiring
 from foundry_fleet.errors import FleetError, count, suggest
 from foundry_fleet.ids import describe_scope, last_segment, within
@@ -33,8 +33,11 @@ def plan_fleet(fleet: Fleet, live: Snapshot, adopt: Collection[str] = (), always
     for agent in fleet.agents.values():
         planner.agent(agent)
     stale_grants = planner.grants()
-    plan.proofs = plan_proofs(wiring, plan, {grant.assignment.holder for grant in stale_grants}, always_ask)
-    plan_removals(wiring, plan, stale_grants)
+    stages = removal_stages(wiring, plan, stale_grants)
+    unwires = any(step.kind != "versions" for stage in stages for step in stage)
+    plan.proofs = plan_proofs(wiring, plan, every_call=unwires, always_ask=always_ask)
+    plan.rechecks = plan_rechecks(wiring, stale_grants)
+    plan_removals(wiring, plan, stages)
     check_deployments(fleet, live, plan)
     return plan
 

@@ -1,7 +1,7 @@
 """The proof: real questions, through the paths that changed."""
 
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from foundry_fleet.azure.answers import Answer
@@ -9,6 +9,7 @@ from foundry_fleet.engine.plan import Plan
 from foundry_fleet.engine.wiring import Wiring, agent_keys
 from foundry_fleet.errors import FleetError, count
 from foundry_fleet.failures import AzureFailure
+from foundry_fleet.resources.grant import DeleteGrant
 from foundry_fleet.resources.steps import Action, Context, Step, key_of
 
 _CALLS_PER_QUESTION = 8
@@ -28,10 +29,14 @@ class Ask(Step):
     action: Action = "ask"
 
     callees: tuple[Callee, ...] = ()
+    again: bool = False
 
     @property
     def key(self) -> str:
-        return key_of(self.kind, " ".join([self.name, *(callee.name for callee in self.callees)]))
+        return key_of(
+            "recheck" if self.again else self.kind,
+            " ".join([self.name, *(callee.name for callee in self.callees)]),
+        )
 
     @property
     def question(self) -> str:
@@ -80,7 +85,7 @@ def questions(wiring: Wiring, agent: str, callees: Sequence[str]) -> list[Ask]:
     ]
 
 
-def plan_proofs(wiring: Wiring, plan: Plan, losing_a_grant: Collection[str], always_ask: bool) -> list[Step]:
+def plan_proofs(wiring: Wiring, plan: Plan, *, every_call: bool, always_ask: bool) -> list[Step]:
     """What is written now counts as changed, and so does what an earlier run left settling."""
     fleet = wiring.fleet
     changed = {step.key for step in plan.steps}
@@ -88,7 +93,7 @@ def plan_proofs(wiring: Wiring, plan: Plan, losing_a_grant: Collection[str], alw
     called, always = set(fleet.callees), set(fleet.entry_points if always_ask else ())
     proofs: list[Step] = []
     for name, agent in fleet.agents.items():
-        new = agent.calls if name in losing_a_grant else wiring.new_calls(agent)
+        new = agent.calls if every_call else wiring.new_calls(agent)
         paths = [
             callee for callee in agent.calls if callee in new or changed & wiring.to_call(name, [callee])
         ]
@@ -97,3 +102,13 @@ def plan_proofs(wiring: Wiring, plan: Plan, losing_a_grant: Collection[str], alw
         elif name in always or (changed & agent_keys(name) and name not in called):
             proofs += questions(wiring, name, agent.calls[:1])
     return proofs
+
+
+def plan_rechecks(wiring: Wiring, revoked: Sequence[DeleteGrant]) -> list[Step]:
+    """While a caller still holds its old grant, an answer says nothing about its new one."""
+    rechecks: list[Step] = []
+    for name, agent in wiring.fleet.agents.items():
+        principal = wiring.live.agents[name].principal if name in wiring.live.agents else None
+        if agent.calls and (lost := frozenset(g.key for g in revoked if g.assignment.principal == principal)):
+            rechecks += [replace(ask, again=True, after=lost) for ask in questions(wiring, name, agent.calls)]
+    return rechecks

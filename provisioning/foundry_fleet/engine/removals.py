@@ -1,11 +1,13 @@
 """What goes, and in which order, so that a live fleet keeps answering."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 from foundry_fleet.definitions.fleet import Fleet
 from foundry_fleet.engine.plan import Plan
 from foundry_fleet.engine.wiring import Wiring
 from foundry_fleet.errors import count
+from foundry_fleet.ids import within
 from foundry_fleet.resources.agent import MAX_VERSIONS, DeleteAgent, DeleteVersions, LiveAgent, a2a_tools
 from foundry_fleet.resources.connection import DeleteConnection
 from foundry_fleet.resources.endpoint import CloseA2A, pinned_versions, protocols
@@ -13,8 +15,8 @@ from foundry_fleet.resources.grant import DeleteGrant
 from foundry_fleet.resources.steps import Gate, Step, key_of
 
 
-def plan_removals(wiring: Wiring, plan: Plan, grants: list[DeleteGrant]) -> None:
-    """Nothing goes until all that stays has settled. Then: callers, grants, connections, callees."""
+def removal_stages(wiring: Wiring, plan: Plan, grants: Sequence[DeleteGrant]) -> list[Sequence[Step]]:
+    """Callers, grants, connections, callees."""
     fleet, live = wiring.fleet, wiring.live
     callers: list[Step] = []
     rest: list[Step] = []
@@ -23,8 +25,13 @@ def plan_removals(wiring: Wiring, plan: Plan, grants: list[DeleteGrant]) -> None
         wanted, write = fleet.agents.get(agent.name), written.get(key_of("agent", agent.name))
         if wanted is None and agent.owner == fleet.name:
             note = f"with {count(len(agent.versions), 'version')} and its identity"
-            delete = DeleteAgent(name=agent.name, note=note, fleet=fleet.name, seen_at=live.taken_at)
-            (callers if a2a_tools(agent.latest) else rest).append(delete)
+            # A grant on an agent may be out of reach once the agent has gone.
+            scope = live.project.agent_scope(agent.name)
+            on_it = frozenset(grant.key for grant in grants if within(grant.assignment.scope, scope))
+            delete = DeleteAgent(
+                name=agent.name, note=note, fleet=fleet.name, seen_at=live.taken_at, after=on_it
+            )
+            (callers if a2a_tools(agent.latest) and not on_it else rest).append(delete)
         elif wanted and not (write and write.action == "replace"):
             rest += [CloseA2A(name=agent.name)] if "a2a" in protocols(agent.body) and not wanted.a2a else []
             rest += _old_versions(fleet, agent, one_more=write is not None)
@@ -36,15 +43,22 @@ def plan_removals(wiring: Wiring, plan: Plan, grants: list[DeleteGrant]) -> None
         if name not in in_use and connection.owner(live.project) == fleet.name
     ]
     # With nothing left to protect, everything goes as soon as the callers have.
-    stages: list[list[Step]] = (
-        [callers, [*grants], connections, rest] if fleet.agents else [callers, [*connections, *grants, *rest]]
+    stages: list[Sequence[Step]] = (
+        [callers, grants, connections, rest] if fleet.agents else [callers, [*connections, *grants, *rest]]
     )
-    before = frozenset(plan.resources)
-    for number, stage in enumerate(filter(None, stages)):
+    return [stage for stage in stages if stage]
+
+
+def plan_removals(wiring: Wiring, plan: Plan, stages: list[Sequence[Step]]) -> None:
+    """Nothing goes until all that stays has settled and has answered."""
+    before = frozenset([*plan.resources, *(proof.key for proof in plan.proofs)])
+    for number, stage in enumerate(stages):
         gate = Gate(name=f"removal {number}", settled=before)
-        plan.steps += [gate, *(replace(step, after=frozenset({gate.key})) for step in stage)]
+        plan.steps += [gate, *(replace(step, after=step.after | {gate.key}) for step in stage)]
         before = frozenset(step.key for step in stage)
-    _note_what_stays(wiring, plan, {grant.assignment.id for grant in grants})
+    _note_what_stays(
+        wiring, plan, {step.assignment.id for step in plan.steps if isinstance(step, DeleteGrant)}
+    )
 
 
 def _note_what_stays(wiring: Wiring, plan: Plan, revoked: set[str]) -> None:

@@ -13,10 +13,10 @@ from foundry_fleet.resources.steps import Step
 _LISTING_LAG_SECONDS = 120  # a listing can show what was deleted a moment ago
 
 
-def confirm_gone(foundry: Foundry, nothing: Fleet, refused: Collection[Step]) -> None:
+def confirm_gone(foundry: Foundry, nothing: Fleet, not_deleted: Collection[Step]) -> None:
     session = foundry.arm.session
     deadline = time.time() + min(_LISTING_LAG_SECONDS, session.timeout)
-    expected = {step.key for step in refused}
+    expected = {step.key for step in not_deleted}
     pause = 0.25
     try:
         while True:

@@ -8,7 +8,7 @@ from foundry_fleet.cli.terminal import NEEDS_ADMIN, Terminal
 from foundry_fleet.engine.plan import Plan
 from foundry_fleet.errors import FleetError
 from foundry_fleet.hooks import access, parameters
-from foundry_fleet.hooks.shell import DEFINITIONS, GROUP, SUBSCRIPTION, confirm, group_of
+from foundry_fleet.hooks.shell import DEFINITIONS, GROUP, SUBSCRIPTION, confirm
 from foundry_fleet.ids import within
 from foundry_fleet.resources.grant import Assignments, read_assignments
 from foundry_fleet.settings import PROJECT_ID, Settings
@@ -44,7 +44,7 @@ def _can_start(settings: Settings, out: Terminal) -> bool:
     project = settings.project
     with open_azure(settings, out) as arm:
         allowed = arm.session.start(arm.may, project.id, READ_AGENTS, data=True)  # counts groups too
-        projects = arm.session.start(group_of(arm).projects, project.account)
+        projects = arm.session.start(arm.projects, project.account_id)
         live = Assignments(read_assignments(arm, project.id))
         deployer = access.deployer(arm.session.signin.claims())
         identity = access.project_identity(

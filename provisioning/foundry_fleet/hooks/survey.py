@@ -17,12 +17,14 @@ def survey(group: Group, config: FleetFile, outputs: Sequence[str] = ()) -> Hold
     session = group.arm.session
     environment = Environment(session.settings.get(ENV_NAME), config, outputs)
     resources, accounts = session.start(group.resources), session.start(group.accounts)
-    if (region := group.region()) is None:
+    region = group.region()
+    if region is None and accounts.exception():  # one 404 alone must not wave `azd down` through
         return None
+    region = region or ""
     account = environment.account_among(accounts.result(), session.settings.get(parameters.ACCOUNT))
     if account is None:
         return Holdings(environment, region, resources.result(), accounts.result())
-    projects = session.start(group.projects, account["name"])
+    projects = session.start(group.arm.projects, account["id"])
     deployments = group.arm.deployments(account["id"])
     return Holdings(
         environment, region, resources.result(), accounts.result(), account, projects.result(), deployments

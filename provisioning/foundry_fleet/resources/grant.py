@@ -142,22 +142,28 @@ class WriteGrant(Step):
             "description": need.mark,
         }
         path = f"{need.scope}/{ASSIGNMENTS}/{name}"
-        result = None
+        doing = f"grant {self.name}"
         try:
-            arm.request("PUT", path, ROLES_API, f"grant {self.name}", {"properties": properties})
+            # Every owner gives this grant the same name, so a PUT would take over one made since the plan.
+            found = None if self.existing or context.just_observed else arm.find(path, ROLES_API, doing)
+            theirs = bool(found and found["properties"].get("description") != need.mark)
+            if not theirs:
+                new_identity = need.principal_type == "ServicePrincipal"  # may not have replicated yet
+                arm.request("PUT", path, ROLES_API, doing, {"properties": properties}, patient=new_identity)
         except AzureFailure as failure:
             if failure.kind is Kind.FORBIDDEN:
                 raise Refused(failure.message, command) from None
             if failure.kind is not Kind.EXISTS:
                 raise
+            theirs = True
+        if theirs:
             held = Assignments(read_assignments(arm, need.scope)).over(need.scope, principal)
             if (same := _same(held, need.scope)) and same.condition:
-                raise _in_the_way(same, command) from None
-            result = "someone else has just made it; it stays theirs"
+                raise _in_the_way(same, command)
         context.clocks[self.key] = Clock(
             f"grant {self.name}", time.time() + arm.session.settings.grant_settle
         )
-        return result
+        return "someone else has made it; it stays theirs" if theirs else None
 
 
 def _in_the_way(theirs: Assignment, command: str) -> Refused:

@@ -27,6 +27,7 @@ class Context:
     clocks: dict[str, Clock] = field(default_factory=dict)
     principals: dict[str, str] = field(default_factory=dict)
     answers: dict[str, Answer] = field(default_factory=dict)
+    just_observed: bool = False  # nobody was asked after the reads, so a rollout can save a read per grant
 
     @property
     def foundry(self) -> Foundry:

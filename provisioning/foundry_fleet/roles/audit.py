@@ -1,9 +1,9 @@
 """What is amiss with the grants of an estate, as far as can be known without Microsoft Graph."""
 
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, TypeVar
 
 from foundry_fleet.azure.arm import Arm, ProjectGone
 from foundry_fleet.builtin_roles import ADMINISTRATORS, AGENT_MANAGERS, CONSUMER
@@ -12,6 +12,8 @@ from foundry_fleet.ids import ProjectId, describe_scope, within
 from foundry_fleet.resources.grant import Assignment, Assignments
 from foundry_fleet.roles.estate import Directory, Estate, add_directories, read_estate, tried
 from foundry_fleet.roles.naming import describe_grant, source_of
+
+T = TypeVar("T")
 
 ASSIGNMENT_LIMIT = 4000
 _NEARLY_FULL = 3600
@@ -34,14 +36,18 @@ class Audit:
     unread: list[FleetError] = field(default_factory=list)
 
 
+def _listed(arm: Arm, audit: Audit, listing: Callable[[str], list[T]], parents: Collection[str]) -> list[T]:
+    """One parent that cannot be listed hides no other."""
+    found = arm.session.each(lambda parent: tried(listing, parent), parents)
+    audit.unread += [one for one in found if isinstance(one, FleetError)]
+    return [item for one in found if not isinstance(one, FleetError) for item in one]
+
+
 def audit_estate(arm: Arm, projects: Collection[ProjectId], subscriptions: Collection[str]) -> Audit:
     """Audits the projects, and every project of the subscriptions."""
     audit = Audit(set(projects))
-    for subscription in subscriptions:
-        if isinstance(found := tried(arm.projects, subscription), FleetError):
-            audit.unread.append(found)
-        else:
-            audit.projects.update(found)
+    accounts = _listed(arm, audit, arm.accounts_with_projects, subscriptions)
+    audit.projects |= {ProjectId.parse(one["id"]) for one in _listed(arm, audit, arm.projects, accounts)}
     to_list = sorted({project.subscription.lower() for project in audit.projects} | set(subscriptions))
     estate = read_estate(arm, to_list, audit.projects, with_agents=audit.projects)
     consumers = _consumer_grants(estate, audit.projects, subscriptions)

@@ -109,6 +109,12 @@ class _Planner:
 
     def _granted(self, grant: Grant, project: ProjectId) -> list[Need]:
         scopes = [project.agent_scope(name) for name in grant.agents] if grant.agents else [project.id]
+        if isinstance(there := self._estate.directories.get(project), Directory):
+            self._plan.notes += [
+                f"Project {project} has no agent {name} to grant on. {suggest(name, there.principals)}"
+                for name in grant.agents or []
+                if there.spelling(name) not in there.principals
+            ]
         if not grant.agent:
             key, principal, kind = grant.principal
             holder = f"{key} {principal}"
