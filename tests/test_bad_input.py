@@ -43,6 +43,12 @@ CASES = {
         "extra -> extra",
     ),
     "no instructions": ({AGENT: "name: extra\n"}, "extra.yaml:1", "Add `instructions:`"),
+    "file name as instructions": (
+        {AGENT: "name: extra\ninstructions: a/b.md\n"},
+        "extra.yaml:2",
+        "`template:`",
+    ),
+    "tool as a word": ({AGENT: PLAIN + "tools: [web_search]\n"}, "extra.yaml:3", "Each item of `tools`"),
     "two sources": ({AGENT: PLAIN + "template: t.j2\n"}, "extra.yaml:1", "Keep one"),
     "empty file": ({AGENT: "\n"}, "extra.yaml:1", "empty"),
     "two documents": ({AGENT: PLAIN + "---\n" + PLAIN}, "extra.yaml:3", "own file"),

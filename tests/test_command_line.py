@@ -157,3 +157,15 @@ def test_the_hooks_get_the_versions_that_are_tested():
 def test_help_lists_the_interface():
     commands = "validate plan apply destroy status verify ask eval roles init sandbox"
     assert set(commands.split()) <= set(cli("--help").out.split())
+
+
+def test_the_next_command_reaches_the_same_fleet_and_project(sandbox, fleet):
+    other = sandbox.add_project("other")
+    hint = fleet("plan", "--project", other).out.splitlines()[-1]
+    assert hint.startswith("Next: foundry-fleet apply --definitions ")
+    assert str(fleet.folder) in hint and hint.endswith(f"--project {other}")
+
+
+def test_an_apply_that_asked_nothing_says_so(sandbox, fleet):
+    fleet.apply()
+    assert "none was seen to answer.\nNext: foundry-fleet verify" in fleet.apply().out

@@ -3,6 +3,7 @@
 import io
 import math
 import sys
+from contextlib import suppress
 from dataclasses import asdict
 
 import click
@@ -98,14 +99,21 @@ def _at_a_terminal() -> bool:
 
 def _read_line() -> str:
     """The next line that is not blank; empty at the end of the input."""
-    while sys.stdin:
-        click.echo("> " if _at_a_terminal() else "", err=True, nl=False)
-        if not (line := sys.stdin.readline()):
-            click.echo("\n" if _at_a_terminal() else "", err=True, nl=False)
-            break
-        if line.strip():
-            return line.strip()
+    with suppress(EOFError):
+        while sys.stdin:
+            if line := _next_line().strip():
+                return line
+    click.echo("\n" if _at_a_terminal() else "", err=True, nl=False)
     return ""
+
+
+def _next_line() -> str:
+    if not (_at_a_terminal() and sys.stdout.isatty()):  # input() would put its prompt on stdout
+        click.echo("> " if _at_a_terminal() else "", err=True, nl=False)
+        return input()
+    with suppress(ImportError):  # Windows edits lines without it
+        import readline  # noqa: F401
+    return input("> ")
 
 
 def _show(out: Terminal, exchange: Exchange) -> None:

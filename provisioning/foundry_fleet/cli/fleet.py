@@ -41,7 +41,8 @@ def plan(
     for obstacle in planned.obstacles:
         out.warn(f"{obstacle.message} {obstacle.fix}")
     if planned.changes:
-        out.say("Next: foundry-fleet apply")
+        adopted = "".join(f" --adopt {name}" for name in adopt)
+        out.say(f"Next: {target.command('apply' + adopted)}")
     out.document(about | views.plan_json(planned))
     return DIFFERENT if detailed_exitcode and (planned.changes or planned.obstacles) else DONE
 
@@ -82,17 +83,24 @@ def apply(
     )
     if answered:
         summary += f" {', '.join(answered) if len(answered) < 4 else count(len(answered), 'agent')} answered."
+    elif finished:
+        summary += " No agent was asked, so none was seen to answer."
     out.say(summary, "green" if finished else None)
-    out.say(f"Next: foundry-fleet {_next_command(fleet, finished, code)}")
+    when = "Next, once the grants are changed" if code == NEEDS_ADMIN else "Next"
+    out.say(f"{when}: {target.command(_next_command(fleet, runner, bool(answered)))}")
     out.document(about | views.run_json(planned, runner) | {"answered": answered, "access_yaml": handover})
     return code
 
 
-def _next_command(fleet: Fleet, finished: bool, code: int) -> str:
-    if code == NEEDS_ADMIN:
-        return "apply, once the grants are changed"
-    if not finished:
-        return "apply" if code == DONE else "verify, then apply"
+def _next_command(fleet: Fleet, runner: Runner, answered: bool) -> str:
+    """An apply with nothing to change asks nothing, so only `verify` shows that a failed proof is cured."""
+    undone = [outcome for outcome in runner.outcomes if outcome.status != "done"]
+    if any(outcome.step.action == "ask" and outcome.error for outcome in undone):
+        return "verify"
+    if undone:
+        return "apply"
+    if not answered:
+        return "verify"
     first, *others = fleet.entry_points
     return f"ask --agent {first}" if others else "ask"
 
@@ -114,7 +122,7 @@ def destroy(target: Target, out: Terminal, consent: Consent) -> int:
         code = views.show_outcomes(out, runner)
         if planned.changes and code != FAILED:
             confirm_gone(
-                _foundry(arm, live), nothing, [o.step for o in runner.outcomes if o.status == "refused"]
+                _foundry(arm, live), nothing, [o.step for o in runner.outcomes if o.status != "done"]
             )
     gone_for_good = f" Nothing of fleet {nothing.name} is left." if code == DONE else ""
     out.say(f"Destroy {_verdict(code == DONE)}: {views.tally(runner.outcomes)}.{gone_for_good}")
@@ -141,7 +149,7 @@ def check(target: Target, out: Terminal, *, call: bool) -> int:
             out.say(f"Fix: {fix}")
     healthy = not states.keys() & {"broken", "settling", "untried"}
     if healthy and not call:
-        out.say("Next: foundry-fleet verify")
+        out.say(f"Next: {target.command('verify')}")
     out.document(about | {"healthy": healthy, "hops": [asdict(hop) for hop in hops], "notes": planned.notes})
     return FAILED if call and not healthy else DONE
 
@@ -162,8 +170,8 @@ def _run(arm: Arm, live: Snapshot, planned: Plan, consent: Consent, wait: bool) 
     if planned.changes:
         consent(planned)
     runner = Runner(Context(arm, _foundry(arm, live), dict(planned.clocks)), wait=wait)
-    runner.run(planned.steps)
-    runner.run(planned.proofs)
+    runner.run([*planned.steps, *planned.proofs])
+    runner.run(planned.rechecks)
     return runner
 
 

@@ -62,7 +62,7 @@ def plan(target: Target, out: Terminal, detailed_exitcode: bool, adopt: tuple[st
 @options.no_wait
 @adopt_option
 def apply(target: Target, out: Terminal, yes: bool, no_wait: bool, adopt: tuple[str, ...]) -> int:
-    """Make the project match the definitions, and prove that it answers."""
+    """Converge on the definitions, and prove what changed."""
     from foundry_fleet.cli import fleet
 
     consent = options.consent(out, yes, "Make these changes?")
@@ -170,6 +170,8 @@ def run(arguments: list[str] | None = None) -> int:
         return int(cli.main(arguments, prog_name="foundry-fleet", standalone_mode=False) or 0)
     except click.ClickException as error:
         error.show()
+        if isinstance(error, click.NoSuchOption) and error.ctx and not error.ctx.parent:
+            click.echo("A command's options go after the command.", err=True)
     except click.Abort:
         pass
     return FAILED

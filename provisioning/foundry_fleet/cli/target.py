@@ -1,7 +1,10 @@
 """What a command or a hook works on."""
 
+import shlex
+import sys
 from dataclasses import dataclass
 from pathlib import Path
+from subprocess import list2cmdline
 
 from foundry_fleet.cli.terminal import Terminal
 from foundry_fleet.definitions.fleet import Fleet
@@ -19,6 +22,14 @@ class Target:
     def settings(self, *, needs_project: bool = True) -> Settings:
         root = self.definitions.resolve().parent
         return Settings.load(root, self.project, self.environment, needs_project=needs_project)
+
+    def command(self, words: str) -> str:
+        """A command to suggest. It must reach the same fleet and project."""
+        folder = None if self.definitions == Path("agent_definitions") else str(self.definitions)
+        flags = {"--definitions": folder, "--project": self.project, "-e": self.environment}
+        given = [part for flag, value in flags.items() if value for part in (flag, value)]
+        quoted = list2cmdline(given) if sys.platform == "win32" else shlex.join(given)
+        return f"foundry-fleet {words} {quoted}".strip()
 
     def load(self, out: Terminal) -> tuple[Settings, Fleet]:
         try:

@@ -73,7 +73,11 @@ class Terminal:
         try:
             return work()
         except KeyboardInterrupt:
+            self.aside("")  # the terminal has left ^C on its line
             error = FleetError("Interrupted.")
+        except BrokenPipeError:
+            self.as_json = False
+            error = FleetError("Stopped: what was reading the output has closed it.")
         except FleetError as failure:
             error = failure
         problems = error.problems if isinstance(error, InvalidInput) else []

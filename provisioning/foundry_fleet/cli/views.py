@@ -121,7 +121,8 @@ def show_outcomes(out: Terminal, runner: Runner) -> int:
             refusals += outcome.status == "refused"
             step = outcome.step
             why = outcome.error.message if outcome.error and refusals <= _REASONS_SHOWN else outcome.detail
-            line = f"{outcome.status.capitalize()}: {step.action} {step.kind} {step.name}"
+            what = "ask" if step.action == "ask" else f"{step.action} {step.kind}"
+            line = f"{outcome.status.capitalize()}: {what} {step.name}"
             out.say(f"{line}: {why}" if why else line, "yellow")
     if commands := admin_commands(outcomes):
         out.say("\nYou may not change these grants. An administrator can, with:")

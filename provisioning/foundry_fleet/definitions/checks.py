@@ -1,5 +1,6 @@
 """What one agent file may not say, given the rest of the fleet."""
 
+import re
 from collections.abc import Iterator, Mapping
 
 from foundry_fleet.definitions.formats import AgentFile
@@ -27,6 +28,9 @@ def check_calls(agent: AgentFile, fleet: Mapping[str, AgentFile | None]) -> Iter
 def check_settings(agent: AgentFile) -> Iterator[Finding]:
     if agent.a2a and not (agent.description.strip() or (agent.agent_card and agent.agent_card.description)):
         yield Finding(("a2a",), "Callers choose an agent by its description.", "Add `description:`.")
+    if re.fullmatch(r"\S+\.(md|txt|j2)", (agent.instructions or "").strip()):
+        fix = "Name the file under `documents:` or `template:`."
+        yield Finding(("instructions",), "The agent would get this file's name, not its text.", fix)
     if agent.vars and not agent.template:
         yield Finding(("vars",), "`vars` has no effect without a template.", "Add `template:`, or remove it.")
     if agent.enabled and agent.tool_choice == "required" and not (agent.calls or agent.tools):

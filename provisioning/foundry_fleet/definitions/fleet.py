@@ -24,6 +24,7 @@ class Fleet:
     config: FleetFile
     agents: dict[str, Agent] = field(default_factory=dict)  # callees before their callers
     warnings: list[Problem] = field(default_factory=list)
+    turned_off: frozenset[str] = frozenset()
 
     @property
     def name(self) -> str:

@@ -88,7 +88,8 @@ class _Loader:
                 agents[name] = self._build(parsed[name], parsed, config)
         if config is None or self._has_errors():
             raise InvalidInput(self._problems)
-        return Fleet(config, {name: agents[name] for name in order if parsed[name].enabled}, self._problems)
+        enabled = {name: agents[name] for name in order if parsed[name].enabled}
+        return Fleet(config, enabled, self._problems, frozenset(agents.keys() - enabled.keys()))
 
     def _read_agents(self) -> dict[str, AgentFile | None]:
         agents: dict[str, AgentFile | None] = {}

@@ -49,6 +49,8 @@ def _finding(error: ErrorDetails, shape: type[BaseModel]) -> Finding:
     path = error["loc"]
     key = ".".join(str(part) for part in path if isinstance(part, str))
     place = f"`{key}`" if key else "The file"
+    if key and isinstance(path[-1], int) and error["type"].endswith("_type"):
+        place = f"Each item of {place}"
     match error["type"]:
         case "extra_forbidden":
             return Finding(path, f"Unknown key {place}.", suggest(str(path[-1]), _keys(shape, path[:-1])))
@@ -58,7 +60,9 @@ def _finding(error: ErrorDetails, shape: type[BaseModel]) -> Finding:
             message, fix = error["ctx"]["error"].args
             return Finding(path, f"{place}: {message}." if key else f"{message}.", fix)
         case "model_type" | "dict_type":
-            return Finding(path, f"{place} is empty or not a mapping.", "Write `key: value` lines.")
+            return Finding(
+                path, f"{place} must be a mapping, and not empty.", "Write it as `key: value` pairs."
+            )
         case "string_type":
             return Finding(path, f"{place} must be text.", "Put it in quotes.")
         case "list_type":

@@ -87,6 +87,8 @@ class Deployed:
 
     def not_deployed(self, name: str) -> FleetError:
         fix = "Run `foundry-fleet apply`, or `azd up`."
-        if name not in self.fleet.agents:
-            fix = f"If it is turned off, set {ENABLE}={name} and apply. {suggest(name, self.fleet.agents)}"
+        if name in self.fleet.turned_off:
+            fix = f"It is turned off; set {ENABLE}={name} and apply."
+        elif name not in self.fleet.agents:
+            fix = suggest(name, self.fleet.agents)
         return FleetError(f"Agent {name} is not deployed in project {self.foundry.project}.", fix)
