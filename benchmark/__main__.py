@@ -19,7 +19,7 @@ from benchmark.sweep import run_sweep
     help="Multiply Azure's durations, for a quick look. Start-up does not shrink, so no target is judged.",
 )
 def main(only: str | None, scale: float) -> None:
-    """Times foundry-fleet against the sandbox, and exits with 1 if a target is missed. Takes 15 minutes."""
+    """Times foundry-fleet against the sandbox, and exits with 1 if a target is missed. Takes 20 minutes."""
     compileall.compile_dir(ROOT / "provisioning", quiet=1)  # as pip does when it installs
     machine = f"{platform.system()}, {os.cpu_count()} cores, Python {platform.python_version()}"
     print(f"Simulated: the sandbox, not Azure. {machine}. Durations times {scale:g}.")
