@@ -180,7 +180,6 @@ def test_scrubbing(text, shared):
     assert scrub(text, ["acme-prod"]) == shared
 
 
-@pytest.mark.azd
 @pytest.mark.parametrize("quota", [1000, 0])
 def test_azd_gets_an_environment_of_its_own_and_leaves_nothing(azd, sandbox, monkeypatch, quota):  # noqa: F811
     """The shell and the checkout both name the user's environment, which must come to no harm."""

@@ -78,7 +78,8 @@ class Azd:
         if verb == "new":
             self.save({"AZURE_ENV_NAME": self.name})
         elif verb == "set":
-            self.save(self.saved() | dict([arguments]))
+            pairs = [pair.split("=", 1) for pair in arguments] if "=" in arguments[0] else [arguments]
+            self.save(self.saved() | dict(pairs))
         else:
             print(json.dumps(self.saved()))
 
