@@ -56,6 +56,10 @@ class Foundry:
             if failure.code != "not_found":
                 raise
 
+    def version(self, name: str, number: str) -> Json:
+        """Empty if there is no such version."""
+        return next((one for one in self.versions(name) if one["version"] == number), {})
+
     def agent(self, name: str) -> Json | None:
         return self._unless_absent("GET", _agent(name), f"read agent {name}")
 

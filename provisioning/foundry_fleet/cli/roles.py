@@ -1,8 +1,7 @@
 """The `roles` commands."""
 
-import time
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -85,9 +84,7 @@ def plan(request: Request, out: Terminal, save: Path | None, markdown: bool, det
     return DIFFERENT if detailed_exitcode and rollout.plan.changes else DONE
 
 
-def apply(
-    request: Request, out: Terminal, consent: Callable[[object], None], reviewed: Path | None, wait: bool
-) -> int:
+def apply(request: Request, out: Terminal, yes: bool, reviewed: Path | None, wait: bool) -> int:
     access = load_access(request.file)
     with open_azure(request.settings(), out, patient=False) as arm:
         rollout = request.rollout(arm, access)
@@ -95,12 +92,10 @@ def apply(
         request.limit_deletes(rollout)
         if reviewed:
             require_reviewed(reviewed, access.name, rollout.plan)
-        asked_at = time.monotonic()
-        if rollout.plan.changes:
-            consent(rollout.plan)
-        context = Context(
-            arm, clocks=dict(rollout.plan.clocks), just_observed=time.monotonic() - asked_at < 0.05
-        )
+        if rollout.plan.changes and not yes:
+            question = "Revoke all of these?" if request.destroy else "Make these changes?"
+            out.confirm(question, "Pass --yes.")
+        context = Context(arm, clocks=dict(rollout.plan.clocks), just_observed=yes)
         runner = Runner(context, wait=wait, independent=True)
         runner.run(rollout.plan.steps)
     code = views.show_outcomes(out, runner)

@@ -70,8 +70,7 @@ def apply(out: Terminal, reviewed: Path | None, yes: bool, no_wait: bool, **requ
     """Grant what FILE asks for, and revoke what it no longer does."""
     from foundry_fleet.cli import roles
 
-    consent = options.consent(out, yes, "Make these changes?")
-    return roles.apply(roles.Request(**request), out, consent, reviewed, wait=not no_wait)
+    return roles.apply(roles.Request(**request), out, yes, reviewed, wait=not no_wait)
 
 
 @group.command()
@@ -81,8 +80,7 @@ def destroy(out: Terminal, yes: bool, **request: Any) -> int:
     """Revoke every grant that FILE made, and no other."""
     from foundry_fleet.cli import roles
 
-    consent = options.consent(out, yes, "Revoke all of these?")
-    return roles.apply(roles.Request(**request, destroy=True), out, consent, None, wait=False)
+    return roles.apply(roles.Request(**request, destroy=True), out, yes, None, wait=False)
 
 
 @group.command()

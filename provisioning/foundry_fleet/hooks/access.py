@@ -21,9 +21,7 @@ class Holder:
         return any(held.role in AGENT_MANAGERS for held in live.over(scope, self.principal))
 
     def assignment(self, live: Assignments, account_id: str) -> Assignment | None:
-        held = live.over(account_id, self.principal)
-        same = (one for one in held if one.role == FOUNDRY_USER and one.scope.lower() == account_id.lower())
-        return next(same, None)
+        return live.at(account_id, self.principal, FOUNDRY_USER)
 
     def blocks_bicep(self, live: Assignments, account_id: str) -> bool:
         """Azure refuses an assignment that already exists under another name."""

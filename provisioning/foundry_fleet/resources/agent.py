@@ -63,10 +63,10 @@ def a2a_tools(version: Json) -> list[Json]:
 
 
 def a2a_connections(definition: Json) -> set[str]:
-    return set(map(_connection_of, a2a_tools({"definition": definition})))
+    return set(map(connection_of, a2a_tools({"definition": definition})))
 
 
-def _connection_of(tool: Json) -> str:
+def connection_of(tool: Json) -> str:
     return last_segment(tool.get("project_connection_id") or "").lower()
 
 
@@ -120,7 +120,7 @@ def _comparable(definition: Json) -> Json:
     """The managed fields, with tools under a name instead of a position."""
     tools: Json = {}
     for tool in definition.get("tools") or []:
-        label = tool.get("name") or tool.get("server_label") or _connection_of(tool) or tool.get("type")
+        label = tool.get("name") or tool.get("server_label") or connection_of(tool) or tool.get("type")
         tools[label if label not in tools else f"{label}#{len(tools)}"] = _lower_ids(tool)
     return {key: definition[key] for key in _MANAGED if key in definition} | {"tools": tools}
 

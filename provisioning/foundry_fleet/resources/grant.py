@@ -82,6 +82,11 @@ class Assignments:
         scopes = ("/".join(parts[:length]) for length in range(len(parts), 0, -1))
         return [held for outer in scopes for held in self._held.get((principal, outer), [])]
 
+    def at(self, scope: str, principal: str, role: str = CONSUMER) -> Assignment | None:
+        """Azure allows one assignment for each scope, principal and role."""
+        here = self._held.get((principal, scope.lower()), [])
+        return next((one for one in here if one.role == role and one.scope.lower() == scope.lower()), None)
+
 
 @dataclass(frozen=True)
 class Need:
@@ -157,8 +162,8 @@ class WriteGrant(Step):
                 raise
             theirs = True
         if theirs:
-            held = Assignments(read_assignments(arm, need.scope)).over(need.scope, principal)
-            if (same := _same(held, need.scope)) and same.condition:
+            same = Assignments(read_assignments(arm, need.scope)).at(need.scope, principal)
+            if same and same.condition:
                 raise _in_the_way(same, command)
         context.clocks[self.key] = Clock(
             f"grant {self.name}", time.time() + arm.session.settings.grant_settle
@@ -217,7 +222,7 @@ def plan_grants(needs: Iterable[Need], live: Assignments, ours: Callable[[Assign
     wanted = set()
     for need in {need.key: need for need in needs}.values():
         held = live.over(need.scope, need.principal) if need.principal else []
-        same = _same(held, need.scope)
+        same = live.at(need.scope, need.principal) if need.principal else None
         write = WriteGrant(action="create", name=need.name, note=need.why, need=need, existing=same)
         enough = [one for one in held if one.lets_call and (one is same or not ours(one))]
         if same and ours(same):
@@ -238,7 +243,3 @@ def plan_grants(needs: Iterable[Need], live: Assignments, ours: Callable[[Assign
         if one.role == CONSUMER and one.id not in wanted and ours(one)
     ]
     return plan
-
-
-def _same(held: list[Assignment], scope: str) -> Assignment | None:
-    return next((one for one in held if one.role == CONSUMER and one.scope.lower() == scope.lower()), None)

@@ -9,8 +9,8 @@ from foundry_fleet.azure.foundry import Foundry
 from foundry_fleet.azure.signin import ARM_SCOPE
 from foundry_fleet.errors import FleetError
 from foundry_fleet.failures import AzureFailure, Kind
-from foundry_fleet.ids import ProjectId, last_segment
-from foundry_fleet.resources.agent import LiveAgent, a2a_tools
+from foundry_fleet.ids import ProjectId
+from foundry_fleet.resources.agent import LiveAgent, a2a_tools, connection_of
 from foundry_fleet.resources.connection import read_connections
 from foundry_fleet.resources.endpoint import pinned_versions
 from foundry_fleet.resources.grant import Assignment, read_assignments
@@ -128,11 +128,10 @@ def _tools_in_use(foundry: Foundry, agent: LiveAgent) -> list[Json]:
     """Those of the latest version, and of an older one that the endpoint is pinned to."""
     tools = a2a_tools(agent.latest)
     for pinned in set(pinned_versions(agent.body)) - {agent.version}:
-        tools += a2a_tools(next((v for v in foundry.versions(agent.name) if v["version"] == pinned), {}))
+        tools += a2a_tools(foundry.version(agent.name, pinned))
     return tools
 
 
 def _address(tool: Json, targets: Mapping[str, str]) -> str:
     """Without its query, which may hold another team's key."""
-    connection = last_segment(tool.get("project_connection_id") or "").lower()
-    return str(tool.get("base_url") or targets.get(connection) or "").partition("?")[0]
+    return str(tool.get("base_url") or targets.get(connection_of(tool)) or "").partition("?")[0]

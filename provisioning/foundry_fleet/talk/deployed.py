@@ -73,8 +73,7 @@ class Deployed:
         if not (body := self.foundry.agent(name)):
             return None
         for pinned in pinned_versions(body):
-            version = next((v for v in self.foundry.versions(name) if v["version"] == pinned), {})
-            body = body | {"versions": {"latest": version}}
+            body = body | {"versions": {"latest": self.foundry.version(name, pinned)}}
         return LiveAgent(body)
 
     def youngest_connection(self, names: Iterable[str]) -> tuple[str, float] | None:
