@@ -46,7 +46,7 @@ def observe(arm: Arm, project: ProjectId, fleet: Fleet, foundry: Foundry | None 
     session = arm.session
     assignments = session.start(read_assignments, arm, project.id)
     connections = session.start(read_connections, arm, project)
-    deployments = session.start(_deployments, arm, project) if fleet.agents else None
+    deployments = session.start(read_deployments, arm, project) if fleet.agents else None
     foundry = foundry or connect(arm, project)
     agents = read_agents(foundry, fleet)
     return Snapshot(
@@ -84,7 +84,7 @@ def _may_lose_versions(agent: LiveAgent, fleet: Fleet) -> bool:
     return bool(too_many or (wanted.calls and not agent.principal))
 
 
-def _deployments(arm: Arm, project: ProjectId) -> list[Json] | None:
+def read_deployments(arm: Arm, project: ProjectId) -> list[Json] | None:
     try:
         return arm.deployments(project.account_id)
     except AzureFailure as failure:

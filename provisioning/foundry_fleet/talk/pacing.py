@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 from foundry_fleet.azure.arm import Arm
 from foundry_fleet.azure.session import Session
+from foundry_fleet.engine.observe import read_deployments
 from foundry_fleet.errors import FleetError
-from foundry_fleet.failures import AzureFailure, Kind
 
 TOKENS_PER_MINUTE = "FLEET_EVAL_TOKENS_PER_MINUTE"
 _TOKENS_PER_UNIT = 1000
@@ -28,14 +28,8 @@ def read_limits(arm: Arm, models: set[str]) -> dict[str, Limit]:
         if not setting.isdecimal():
             raise FleetError(f"{TOKENS_PER_MINUTE} is '{setting}'.", "Use a whole number; 0 for no pacing.")
         return dict.fromkeys(models, Limit(int(setting))) if int(setting) else {}
-    try:
-        deployments = arm.deployments(arm.session.settings.project.account_id)
-    except AzureFailure as failure:
-        if failure.kind is Kind.FORBIDDEN:  # a role on the project alone does not reach its account
-            return {}
-        raise
     limits = {}
-    for deployment in deployments:
+    for deployment in read_deployments(arm, arm.session.settings.project) or []:
         limit = Limit(deployment.get("sku", {}).get("capacity", 0) * _TOKENS_PER_UNIT)
         for rule in deployment["properties"].get("rateLimits") or []:
             if rule.get("key") == "token":
